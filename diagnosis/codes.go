@@ -1,0 +1,110 @@
+package diagnosis
+
+// The cause codes. One is never renamed or reused: scripts match on them.
+const (
+	ClientNameUnresolved   Code = "client.name-unresolved"
+	ClientWrongAddress     Code = "client.wrong-address"
+	ClientProxyIntercepts  Code = "client.proxy-intercepts"
+	ClientPortTaken        Code = "client.port-taken"
+	ClientPortShadowed     Code = "client.port-shadowed"
+	ClientPortNotPublished Code = "client.port-not-published"
+	ClientWrongScheme      Code = "client.wrong-scheme"
+
+	LBNoAddress    Code = "lb.no-address"
+	LBPortConflict Code = "lb.port-conflict"
+	LBNotAnnounced Code = "lb.not-announced"
+
+	NodeAddressMismatch      Code = "node.address-mismatch"
+	NodeNotReady             Code = "node.not-ready"
+	NodePortNotServed        Code = "node.port-not-served"
+	NodeFilteredUpstream     Code = "node.filtered-upstream"
+	NodePortFiltered         Code = "node.port-filtered"
+	NodeForwardDropped       Code = "node.forward-dropped"
+	NodeIPForwardOff         Code = "node.ip-forward-off"
+	NodeBridgeNetfilterOff   Code = "node.bridge-netfilter-off"
+	NodeRPFilter             Code = "node.rp-filter"
+	NodeConntrackFull        Code = "node.conntrack-full"
+	NodeIPTablesBackendMixed Code = "node.iptables-backend-mixed"
+
+	ProxyNotRunning      Code = "proxy.not-running"
+	ProxyStaleRules      Code = "proxy.stale-rules"
+	ProxyNoLocalEndpoint Code = "proxy.no-local-endpoint"
+
+	CNINotInstalled        Code = "cni.not-installed"
+	CNIPluginMissing       Code = "cni.plugin-missing"
+	CNIPodCIDRMissing      Code = "cni.pod-cidr-missing"
+	CNIPodCIDRMismatch     Code = "cni.pod-cidr-mismatch"
+	CNIPodCIDROverlap      Code = "cni.pod-cidr-overlap"
+	CNIKernelModuleMissing Code = "cni.kernel-module-missing"
+	CNIAgentDown           Code = "cni.agent-down"
+	CNILeftoverConfig      Code = "cni.leftover-config"
+	CNIAddressesExhausted  Code = "cni.addresses-exhausted"
+
+	OverlayWrongInterface  Code = "overlay.wrong-interface"
+	OverlayBlocked         Code = "overlay.blocked"
+	OverlayMTU             Code = "overlay.mtu"
+	OverlayChecksumOffload Code = "overlay.checksum-offload"
+	OverlayStalePeer       Code = "overlay.stale-peer"
+
+	PolicyDenied Code = "policy.denied"
+
+	DNSServerDown      Code = "dns.server-down"
+	DNSLoop            Code = "dns.loop"
+	DNSUpstreamFailing Code = "dns.upstream-failing"
+	DNSWrongServer     Code = "dns.wrong-server"
+	DNSWrongName       Code = "dns.wrong-name"
+
+	IngressNoController       Code = "ingress.no-controller"
+	IngressClassMismatch      Code = "ingress.class-mismatch"
+	IngressNotWatched         Code = "ingress.not-watched"
+	IngressForbidden          Code = "ingress.forbidden"
+	IngressNoRoute            Code = "ingress.no-route"
+	IngressRouteShadowed      Code = "ingress.route-shadowed"
+	IngressRuleInvalid        Code = "ingress.rule-invalid"
+	IngressEntrypointMismatch Code = "ingress.entrypoint-mismatch"
+	IngressTLSMismatch        Code = "ingress.tls-mismatch"
+	IngressMiddlewareMissing  Code = "ingress.middleware-missing"
+	IngressBackendMissing     Code = "ingress.backend-missing"
+	IngressBackendScheme      Code = "ingress.backend-scheme"
+	IngressRedirectLoop       Code = "ingress.redirect-loop"
+	IngressPathNotRewritten   Code = "ingress.path-not-rewritten"
+
+	GatewayClassUnaccepted  Code = "gateway.class-unaccepted"
+	GatewayListenerInvalid  Code = "gateway.listener-invalid"
+	GatewayRouteNotAttached Code = "gateway.route-not-attached"
+	GatewayRefNotPermitted  Code = "gateway.ref-not-permitted"
+
+	TLSSecretMissing Code = "tls.secret-missing"
+	TLSNameMismatch  Code = "tls.name-mismatch"
+	TLSExpired       Code = "tls.expired"
+	TLSUntrusted     Code = "tls.untrusted"
+
+	CertIssuerUnusable   Code = "cert.issuer-unusable"
+	CertChallengeFailing Code = "cert.challenge-failing"
+
+	ServiceMissing          Code = "service.missing"
+	ServiceSelectorMismatch Code = "service.selector-mismatch"
+	ServicePortMismatch     Code = "service.port-mismatch"
+	ServiceNoReplicas       Code = "service.no-replicas"
+
+	PodNotListening   Code = "pod.not-listening"
+	PodLoopbackOnly   Code = "pod.loopback-only"
+	PodNotReady       Code = "pod.not-ready"
+	PodCrashing       Code = "pod.crashing"
+	PodUnschedulable  Code = "pod.unschedulable"
+	PodImagePull      Code = "pod.image-pull"
+	PodNotCreated     Code = "pod.not-created"
+	PodConfigMissing  Code = "pod.config-missing"
+	PodNotResponding  Code = "pod.not-responding"
+	PodReplicaFailing Code = "pod.replica-failing"
+
+	WebhookUnreachable     Code = "webhook.unreachable"
+	WebhookStale           Code = "webhook.stale"
+	WebhookCAMismatch      Code = "webhook.ca-mismatch"
+	WebhookProxyIntercepts Code = "webhook.proxy-intercepts"
+
+	HelmHookStuck Code = "helm.hook-stuck"
+
+	ArgoCDNotSynced       Code = "argocd.not-synced"
+	ArgoCDIngressNoStatus Code = "argocd.ingress-no-status"
+)
