@@ -112,7 +112,7 @@ type IngressRule struct {
 	Path     string  `json:"path,omitempty"`
 	PathType string  `json:"pathType,omitempty"`
 	Backend  Backend `json:"backend,omitzero"`
-	// Pointer is the JSON pointer of the backend's port, for a patch.
+	// Pointer is the JSON pointer of the backend's Service, for a patch. It is empty for the beta versions.
 	Pointer string `json:"pointer,omitempty"`
 }
 

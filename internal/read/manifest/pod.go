@@ -1,0 +1,146 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/read/recognise"
+	"github.com/lasthop/lasthop/internal/redact"
+)
+
+type podBody struct {
+	Spec   podSpec `json:"spec"`
+	Status struct {
+		Phase      string                `json:"phase"`
+		Reason     string                `json:"reason"`
+		PodIP      string                `json:"podIP"`
+		PodIPs     []struct{ IP string } `json:"podIPs"`
+		Conditions conditions            `json:"conditions"`
+		Init       []containerStatus     `json:"initContainerStatuses"`
+		Containers []containerStatus     `json:"containerStatuses"`
+	} `json:"status"`
+}
+
+type containerStatus struct {
+	Name         string         `json:"name"`
+	Ready        bool           `json:"ready"`
+	RestartCount int            `json:"restartCount"`
+	State        containerState `json:"state"`
+	LastState    containerState `json:"lastState"`
+}
+
+type containerState struct {
+	Waiting    *struct{ Reason, Message string } `json:"waiting"`
+	Terminated *struct {
+		ExitCode int    `json:"exitCode"`
+		Reason   string `json:"reason"`
+	} `json:"terminated"`
+}
+
+type condition struct{ Type, Status, Reason, Message string }
+
+type conditions []condition
+
+func (c conditions) of(kind string) condition {
+	if at := slices.IndexFunc(c, func(one condition) bool { return one.Type == kind }); at >= 0 {
+		return c[at]
+	}
+	return condition{}
+}
+
+func (c condition) truth() evidence.Truth {
+	if c.Status == "" {
+		return evidence.Unknown
+	}
+	return evidence.TruthOf(c.Status == "True")
+}
+
+func readPod(into *evidence.Evidence, meta evidence.Meta, body *podBody) {
+	status := &body.Status
+	pod := &evidence.Pod{Meta: meta, Spec: body.Spec.project(), Node: body.Spec.NodeName, Ready: status.Conditions.of("Ready").truth()}
+	texts := []string{status.PodIP}
+	for _, entry := range status.PodIPs {
+		texts = append(texts, entry.IP)
+	}
+	pod.Addresses = addresses(texts...)
+
+	scheduled := status.Conditions.of("PodScheduled")
+	switch {
+	case status.Phase == "":
+	case status.Phase == "Succeeded" || status.Phase == "Failed":
+		pod.State, pod.Reason = evidence.PodFinished, cmp.Or(status.Reason, status.Phase)
+	case scheduled.Status == "False":
+		pod.State, pod.Reason, pod.Message = evidence.PodUnschedulable, scheduled.Reason, redact.Text(scheduled.Message)
+	case status.Phase == "Running":
+		pod.State = evidence.PodRunning
+	case pod.Node == "":
+		pod.State = evidence.PodPending
+	default:
+		pod.State = evidence.PodStarting
+	}
+	if pod.State == evidence.PodRunning || pod.State == evidence.PodStarting {
+		blameContainer(pod, status.Init, status.Containers)
+	}
+	if pod.Ready == evidence.Unknown && pod.State != "" && pod.State != evidence.PodRunning {
+		pod.Ready = evidence.No
+	}
+	into.Pods.Put(pod)
+}
+
+// blameContainer finds the container that keeps the pod from serving: one that fails, or else the first unready one.
+func blameContainer(pod *evidence.Pod, initial, main []containerStatus) {
+	for i, status := range slices.Concat(initial, main) {
+		waiting, ended := status.State.Waiting, status.State.Terminated
+		if status.Ready || i < len(initial) && ended != nil && ended.ExitCode == 0 {
+			continue
+		}
+		state, reason, message := pod.State, "", ""
+		switch {
+		case waiting != nil:
+			state, reason, message = cmp.Or(recognise.PodState(waiting.Reason), state), waiting.Reason, waiting.Message
+		case ended != nil: // between an exit and the back-off
+			state, reason = evidence.PodCrashing, ended.Reason
+		}
+		failing := state != evidence.PodRunning && state != evidence.PodStarting
+		if !failing && pod.Container != "" {
+			continue
+		}
+		pod.State, pod.Reason, pod.Message = state, reason, redact.Text(message)
+		pod.Container, pod.Restarts, pod.LastExit = status.Name, status.RestartCount, nil
+		if ended = cmp.Or(ended, status.LastState.Terminated); ended != nil {
+			pod.LastExit = &evidence.Exit{Code: ended.ExitCode, Reason: ended.Reason}
+		}
+		if failing {
+			return
+		}
+	}
+}
+
+type workloadBody struct {
+	Spec struct {
+		Replicas *int `json:"replicas"`
+		Template struct {
+			Metadata struct {
+				Labels map[string]string `json:"labels"`
+			} `json:"metadata"`
+			Spec podSpec `json:"spec"`
+		} `json:"template"`
+	} `json:"spec"`
+	Status struct {
+		Desired    *int       `json:"desiredNumberScheduled"`
+		Conditions conditions `json:"conditions"`
+	} `json:"status"`
+}
+
+func readWorkload(into *evidence.Evidence, meta evidence.Meta, body *workloadBody) {
+	template := &body.Spec.Template
+	workload := &evidence.Workload{Meta: meta, PodLabels: template.Metadata.Labels, Template: template.Spec.project()}
+	if wanted := cmp.Or(body.Spec.Replicas, body.Status.Desired); wanted != nil {
+		workload.Replicas = evidence.Known(*wanted)
+	}
+	if failure := body.Status.Conditions.of("ReplicaFailure"); failure.Status == "True" {
+		workload.CreateFailure = redact.Text(failure.Message)
+	}
+	into.Workloads.Put(workload)
+}

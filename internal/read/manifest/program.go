@@ -1,0 +1,163 @@
+package manifest
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/read/recognise"
+)
+
+// traefikSetting matches the settings that bear on routing. Others, such as tokens, are never kept.
+var traefikSetting = regexp.MustCompile(`^(?:configfile|core\.defaultrulesyntax|api\.insecure|serverstransport\.(?:insecureskipverify|rootcas)` +
+	`|entrypoints\.[^.]+\.(?:address|asdefault|http\.(?:tls(?:\.certresolver|\.options)?|middlewares|redirections\.entrypoint\.\w+))` +
+	`|providers\.kubernetes\w+\.(?:namespaces|labelselector|ingressclass|allow\w+|disable\w+|strictprefixmatching|nativelbbydefault))$`)
+
+// traefikSection matches the sections that any setting inside them turns on.
+var traefikSection = regexp.MustCompile(`^(?:providers\.\w+|entrypoints\.[^.]+\.http\.tls|ping|metrics\.prometheus)(?:\.|$)`)
+
+func keepTraefikSetting(settings evidence.Settings, key, value string) {
+	key = strings.ToLower(key)
+	switch section := strings.TrimSuffix(traefikSection.FindString(key), "."); {
+	case section == key && strings.EqualFold(value, "false"):
+		settings[key] = "false"
+		return
+	case section != "":
+		settings[section] = "true"
+	}
+	if traefikSetting.MatchString(key) && (value != "" || settings[key] == "") {
+		settings[key] = value
+	}
+}
+
+func (s *podSpec) program(c *container) *evidence.Program {
+	program := recognise.Image(c.Image)
+	words := slices.Concat(c.Command, c.Args)
+	if program == nil && (len(words) > 0 && path.Base(words[0]) == "traefik" || slices.ContainsFunc(words, isTraefikFlag)) {
+		program = &evidence.Program{Name: evidence.Traefik}
+	}
+	if program == nil || program.Name != evidence.Traefik {
+		return program
+	}
+	program.Mounts, program.Env = s.mounts(c), evidence.Settings{}
+	var references []string
+	for _, variable := range c.Env {
+		if variable.ValueFrom == nil {
+			keepTraefikVariable(program.Env, variable.Name, variable.Value)
+			references = append(references, "$("+variable.Name+")", variable.Value)
+		} else if strings.HasPrefix(variable.Name, "TRAEFIK_") {
+			program.HiddenEnv = true
+		}
+	}
+	for _, from := range c.EnvFrom {
+		if from.ConfigMapRef != nil && from.Prefix == "" {
+			program.EnvFrom = append(program.EnvFrom, from.ConfigMapRef.Name)
+		} else {
+			program.HiddenEnv = true
+		}
+	}
+	if len(c.Command) == 0 || !slices.Contains([]string{"sh", "bash", "ash"}, path.Base(c.Command[0])) {
+		program.Flags = traefikFlags(words, strings.NewReplacer(references...))
+	}
+	return program
+}
+
+func isTraefikFlag(word string) bool {
+	return strings.HasPrefix(strings.ToLower(word), "--providers.kubernetes")
+}
+
+func traefikFlags(words []string, expand *strings.Replacer) evidence.Maybe[evidence.Settings] {
+	var settings evidence.Settings
+	for i, word := range words {
+		if !strings.HasPrefix(word, "-") {
+			continue
+		}
+		if settings == nil {
+			settings = evidence.Settings{}
+		}
+		key, value, hasValue := strings.Cut(expand.Replace(strings.TrimLeft(word, "-")), "=")
+		if !hasValue {
+			if value = "true"; i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {
+				value = expand.Replace(words[i+1])
+			}
+		}
+		if earlier := settings[strings.ToLower(key)]; earlier != "" && strings.HasSuffix(strings.ToLower(key), "namespaces") {
+			value = earlier + "," + value
+		}
+		keepTraefikSetting(settings, key, value)
+	}
+	for _, value := range settings {
+		if strings.Contains(value, "$(") { // filled in from a field or a Secret when the pod starts
+			return evidence.Maybe[evidence.Settings]{}
+		}
+	}
+	return evidence.Known(settings)
+}
+
+func keepTraefikVariable(settings evidence.Settings, name, value string) {
+	if key, found := strings.CutPrefix(name, "TRAEFIK_"); found {
+		keepTraefikSetting(settings, strings.ReplaceAll(key, "_", "."), value)
+	}
+}
+
+type configMapBody struct {
+	Data map[string]string `json:"data"`
+}
+
+func readConfigMap(into *evidence.Evidence, meta evidence.Meta, body *configMapBody) {
+	configMap := &evidence.ConfigMap{Meta: meta, Files: map[string]evidence.Settings{}, Env: evidence.Settings{}}
+	for key, content := range body.Data {
+		configMap.Files[key] = traefikFile(content)
+		keepTraefikVariable(configMap.Env, key, content)
+	}
+	into.ConfigMaps.Put(configMap)
+}
+
+var traefikFileHint = regexp.MustCompile(`(?i)\b(?:entrypoints|providers)\b`)
+
+// traefikFile reads a static configuration in TOML or YAML. It is nil for anything else.
+func traefikFile(content string) evidence.Settings {
+	if !traefikFileHint.MatchString(content) {
+		return nil
+	}
+	var tree map[string]any
+	if toml.Unmarshal([]byte(content), &tree) != nil {
+		if tree = nil; yaml.Unmarshal([]byte(content), &tree) != nil {
+			return nil
+		}
+	}
+	settings := evidence.Settings{}
+	flatten(settings, "", tree)
+	if len(settings) == 0 {
+		return nil
+	}
+	return settings
+}
+
+func flatten(settings evidence.Settings, key string, value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		if len(value) == 0 {
+			keepTraefikSetting(settings, key, "")
+		}
+		for name, inner := range value {
+			flatten(settings, strings.TrimPrefix(key+"."+name, "."), inner)
+		}
+	case []any:
+		var items []string
+		for _, item := range value {
+			items = append(items, fmt.Sprint(item))
+		}
+		keepTraefikSetting(settings, key, strings.Join(items, ","))
+	case nil:
+		keepTraefikSetting(settings, key, "")
+	default:
+		keepTraefikSetting(settings, key, fmt.Sprint(value))
+	}
+}

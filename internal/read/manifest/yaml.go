@@ -1,0 +1,128 @@
+package manifest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// YAML reads a stream of documents, each an object, a List or a sequence of objects.
+func (d *Decoder) YAML(r io.Reader) error {
+	documents := yaml.NewDecoder(r)
+	for {
+		var document yaml.Node
+		switch err := documents.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return d.yamlError(err, 1)
+		}
+		for _, root := range document.Content {
+			if err := d.yamlDocument(root); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (d *Decoder) yamlDocument(root *yaml.Node) error {
+	kind, items := "", child(root, "items")
+	if node := child(root, "kind"); node != nil {
+		kind = node.Value
+	}
+	if root.Kind == yaml.SequenceNode {
+		items = root
+	}
+	if items == nil || items.Kind != yaml.SequenceNode {
+		return d.yamlObject(root, "")
+	}
+	d.list = nil
+	for _, item := range items.Content {
+		if err := d.yamlObject(item, kind); err != nil {
+			return err
+		}
+	}
+	if kind != "" {
+		d.closeList(kind)
+	}
+	return nil
+}
+
+func (d *Decoder) yamlObject(node *yaml.Node, listKind string) error {
+	if child(node, "metadata") == nil {
+		return nil
+	}
+	if line := likeKubectl(node); line > 0 {
+		return &Error{d.at(line), errors.New("this is a template, not YAML: render it first, as with helm template")}
+	}
+	var value any
+	if err := node.Decode(&value); err != nil {
+		return d.yamlError(err, node.Line)
+	}
+	raw, err := json.Marshal(value)
+	if err != nil {
+		return &Error{d.at(node.Line), fmt.Errorf("not a Kubernetes object: %w", err)}
+	}
+	return d.object(raw, d.itemKind(listKind), node.Line)
+}
+
+func child(mapping *yaml.Node, key string) *yaml.Node {
+	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return mapping.Content[i+1]
+		}
+	}
+	return nil
+}
+
+// likeKubectl makes keys and dates strings, and lets the last of two equal keys win, as kubectl does.
+// It returns the line of a {{ template }}, which parses as a mapping used as a key, or 0.
+func likeKubectl(node *yaml.Node) (templateLine int) {
+	if node.Tag == "!!timestamp" {
+		node.Tag = "!!str"
+	}
+	if node.Kind == yaml.MappingNode {
+		var pairs []*yaml.Node
+		places := map[string]int{}
+		for i := 0; i+1 < len(node.Content); i += 2 {
+			key, value := node.Content[i], node.Content[i+1]
+			if key.Kind == yaml.MappingNode {
+				return key.Line
+			}
+			if key.Kind == yaml.ScalarNode && key.Tag != "!!merge" {
+				key.Tag = "!!str"
+			}
+			if place, again := places[key.Value]; again {
+				pairs[place+1] = value
+				continue
+			}
+			places[key.Value] = len(pairs)
+			pairs = append(pairs, key, value)
+		}
+		node.Content = pairs
+	}
+	for _, inner := range node.Content {
+		if line := likeKubectl(inner); line > 0 {
+			return line
+		}
+	}
+	return 0
+}
+
+var yamlPlace = regexp.MustCompile(`^(?:unmarshal errors:\s*)?line (\d+): `)
+
+func (d *Decoder) yamlError(err error, line int) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if match := yamlPlace.FindStringSubmatch(message); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		message = message[len(match[0]):]
+	}
+	message, _, _ = strings.Cut(message, "\n")
+	return &Error{d.at(line), errors.New("broken YAML: " + message)}
+}

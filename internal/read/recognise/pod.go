@@ -1,0 +1,54 @@
+package recognise
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/redact"
+)
+
+var podStates = map[string]evidence.PodState{
+	"Running":                    evidence.PodRunning,
+	"Pending":                    evidence.PodPending,
+	"SchedulingGated":            evidence.PodUnschedulable,
+	"ContainerCreating":          evidence.PodStarting,
+	"PodInitializing":            evidence.PodStarting,
+	"ErrImagePull":               evidence.PodImageFailing,
+	"ImagePullBackOff":           evidence.PodImageFailing,
+	"ErrImageNeverPull":          evidence.PodImageFailing,
+	"InvalidImageName":           evidence.PodImageFailing,
+	"ImageInspectError":          evidence.PodImageFailing,
+	"CreateContainerConfigError": evidence.PodConfigFailing,
+	"CrashLoopBackOff":           evidence.PodCrashing,
+	"RunContainerError":          evidence.PodCrashing,
+	"CreateContainerError":       evidence.PodCrashing,
+	"StartError":                 evidence.PodCrashing,
+	"OOMKilled":                  evidence.PodCrashing,
+	"Error":                      evidence.PodCrashing,
+	"Completed":                  evidence.PodFinished,
+	"Evicted":                    evidence.PodFinished,
+	"ContainerStatusUnknown":     evidence.PodFinished,
+}
+
+// PodState reads a container's waiting reason, or the STATUS column of kubectl get pods.
+func PodState(reason string) evidence.PodState {
+	reason, initial := strings.CutPrefix(reason, "Init:")
+	if state, known := podStates[reason]; known || !initial {
+		return state
+	}
+	return evidence.PodStarting
+}
+
+var kubeletProbeMessage = regexp.MustCompile(`^\w+ probe (?:failed|errored): (?:HTTP probe failed with statuscode: \d+|(?:Get|dial) .*|timeout: .*)`)
+
+// EventMessage makes an event's message safe to keep. What a probe's command or a hook printed may be anything, and is dropped.
+func EventMessage(reason, message string) string {
+	if reason == "Unhealthy" || reason == "ProbeWarning" || strings.HasSuffix(reason, "Hook") {
+		if known := kubeletProbeMessage.FindString(message); known != "" {
+			return redact.Text(known)
+		}
+		message, _, _ = strings.Cut(strings.ReplaceAll(message, "(", ":"), ":")
+	}
+	return redact.Text(message)
+}

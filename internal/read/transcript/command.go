@@ -1,0 +1,156 @@
+package transcript
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// maxCommandLength bounds the shell parser's recursion. No typed command comes near it.
+const maxCommandLength = 8192
+
+// run is one program of a block's command line, with the block's output.
+type run struct {
+	block
+	words []string
+	// whole says that the output is all that the program printed, and nothing else.
+	whole bool
+}
+
+// runs finds the programs whose output the block shows: the head of each pipeline.
+func (b block) runs() []*run {
+	if len(b.command) > maxCommandLength {
+		return nil
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(b.command), "")
+	if err != nil {
+		return []*run{{block: b, words: strings.Fields(b.command)}}
+	}
+	finder := &runFinder{block: b}
+	finder.statements(file.Stmts, !slices.ContainsFunc(b.output, isElision))
+	printing := slices.DeleteFunc(slices.Clone(finder.runs), func(r *run) bool {
+		return slices.Contains([]string{"sleep", "cd", "echo", "export"}, r.words[0])
+	})
+	for _, r := range printing {
+		r.whole = r.whole && len(printing) == 1
+	}
+	return finder.runs
+}
+
+func isElision(line textLine) bool {
+	text := strings.Trim(line.text, " \t[]()<>#")
+	return text != "" && strings.Trim(text, ".… ") == "" || strings.EqualFold(text, "snip")
+}
+
+type runFinder struct {
+	block block
+	runs  []*run
+}
+
+func (f *runFinder) statements(statements []*syntax.Stmt, whole bool) {
+	for _, statement := range statements {
+		f.statement(statement, whole)
+	}
+}
+
+func (f *runFinder) statement(statement *syntax.Stmt, whole bool) {
+	for _, redirect := range statement.Redirs {
+		toFile := redirect.Op == syntax.RdrOut || redirect.Op == syntax.AppOut || redirect.Op == syntax.RdrAll
+		whole = whole && !toFile
+	}
+	switch command := statement.Cmd.(type) {
+	case *syntax.CallExpr:
+		f.add(literals(command.Args), whole)
+	case *syntax.DeclClause:
+		words := []string{command.Variant.Value}
+		for _, assignment := range command.Args {
+			if assignment.Name != nil && assignment.Value != nil {
+				words = append(words, assignment.Name.Value+"="+literal(assignment.Value.Parts))
+			}
+		}
+		f.add(words, whole)
+	case *syntax.BinaryCmd:
+		if command.Op != syntax.Pipe && command.Op != syntax.PipeAll {
+			f.statements([]*syntax.Stmt{command.X, command.Y}, whole)
+			return
+		}
+		var next []string
+		if call, ok := command.Y.Cmd.(*syntax.CallExpr); ok {
+			next = literals(call.Args)
+		}
+		if len(next) > 0 && commandReaders[next[0]] != nil && slices.Contains(next, "-") { // cat x | kubectl apply -f -
+			f.add(next, whole)
+			return
+		}
+		f.statement(command.X, whole && len(next) > 0 && slices.Contains([]string{"cat", "tee", "sort", "column"}, next[0]))
+	case *syntax.ForClause:
+		f.statements(command.Do, whole)
+	case *syntax.WhileClause:
+		f.statements(command.Do, whole)
+	case *syntax.TimeClause:
+		if command.Stmt != nil {
+			f.statement(command.Stmt, whole)
+		}
+	}
+}
+
+func (f *runFinder) add(words []string, whole bool) {
+	if len(words) > 0 {
+		f.runs = append(f.runs, &run{block: f.block, words: words, whole: whole})
+	}
+}
+
+func literals(words []*syntax.Word) []string {
+	texts := make([]string, len(words))
+	for i, word := range words {
+		texts[i] = literal(word.Parts)
+	}
+	return texts
+}
+
+// unexpanded stands for a variable or a substitution, whose value a transcript does not show.
+const unexpanded = "$?"
+
+func literal(parts []syntax.WordPart) string {
+	var text strings.Builder
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			text.WriteString(part.Value)
+		case *syntax.SglQuoted:
+			text.WriteString(part.Value)
+		case *syntax.DblQuoted:
+			text.WriteString(literal(part.Parts))
+		default:
+			text.WriteString(unexpanded)
+		}
+	}
+	return text.String()
+}
+
+func programName(word string) string {
+	name := strings.TrimSuffix(word[strings.LastIndexAny(word, `/\`)+1:], ".exe")
+	return strings.TrimPrefix(name, "microk8s.")
+}
+
+// unwrap drops the programs that only start another.
+func unwrap(words []string) []string {
+	for len(words) > 1 {
+		switch name := programName(words[0]); {
+		case name == "sudo" || name == "doas" || name == "command":
+			for words = words[1:]; len(words) > 0 && strings.HasPrefix(words[0], "-"); {
+				words = words[1:]
+			}
+		case name == "timeout":
+			words = words[2:]
+		case words[1] == "kubectl" && slices.Contains([]string{"k3s", "k0s", "microk8s", "minikube"}, name):
+			if words = words[1:]; len(words) > 1 && words[1] == "--" {
+				words = append([]string{"kubectl"}, words[2:]...)
+			}
+		default:
+			return words
+		}
+	}
+	return words
+}

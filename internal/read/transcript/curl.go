@@ -1,0 +1,150 @@
+package transcript
+
+import (
+	"cmp"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/read/recognise"
+)
+
+// curlCommand is what a curl command line asks for.
+type curlCommand struct {
+	urls  []*url.URL
+	flags map[string][]string
+}
+
+var curlShortFlags = map[rune]string{
+	'H': "header", 'w': "write-out", 'o': "output", 'x': "proxy", 'm': "max-time", 'X': "request", 'd': "data", 'u': "user",
+	'A': "user-agent", 'b': "cookie", 'c': "cookie-jar", 'e': "referer", 'E': "cert", 'F': "form", 'T': "upload-file", 'D': "dump-header",
+	'L': "location", 'I': "head", 'O': "remote-name",
+}
+
+var curlValueFlags = []string{
+	"header", "write-out", "output", "proxy", "max-time", "request", "data", "user", "user-agent", "cookie", "cookie-jar", "referer",
+	"cert", "form", "upload-file", "dump-header", "resolve", "connect-to", "connect-timeout", "cacert", "key", "noproxy", "retry",
+	"data-raw", "data-binary", "data-urlencode", "json", "interface", "proxy-user", "oauth2-bearer", "max-redirs",
+}
+
+func parseCurl(words []string) curlCommand {
+	command := curlCommand{flags: map[string][]string{}}
+	for i := 0; i < len(words); i++ {
+		set := func(name, value string) {
+			if value == "" && slices.Contains(curlValueFlags, name) && i+1 < len(words) {
+				i++
+				value = words[i]
+			}
+			command.flags[name] = append(command.flags[name], value)
+		}
+		switch word := words[i]; {
+		case strings.HasPrefix(word, "--"):
+			set(word[2:], "")
+		case strings.HasPrefix(word, "-"):
+			for at, letter := range word[1:] {
+				name := curlShortFlags[letter]
+				if slices.Contains(curlValueFlags, name) {
+					set(name, word[at+2:])
+					break
+				}
+				set(name, "")
+			}
+		default:
+			if !strings.Contains(word, "://") {
+				word = "http://" + word
+			}
+			parsed, err := url.Parse(word)
+			if err == nil && parsed.Host != "" && !strings.Contains(word, unexpanded) && (parsed.Scheme == evidence.HTTP || parsed.Scheme == evidence.HTTPS) {
+				command.urls = append(command.urls, parsed)
+			}
+		}
+	}
+	return command
+}
+
+func (c curlCommand) has(flag string) bool { return len(c.flags[flag]) > 0 }
+
+func (c curlCommand) aim(asked *url.URL) evidence.Aim {
+	to := evidence.URLOf(asked)
+	aim := evidence.Aim{Way: evidence.Direct, Port: to.Port, Scheme: to.Scheme, Name: to.Host, Host: to.Host, Path: to.Path}
+	aim.Address, _ = recognise.Address(to.Host)
+	for _, header := range c.flags["header"] {
+		if name, value, _ := strings.Cut(header, ":"); strings.EqualFold(name, "host") {
+			aim.Host = evidence.CanonicalHost(strings.TrimSpace(value))
+		}
+	}
+	for _, pin := range c.flags["resolve"] {
+		if address, found := strings.CutPrefix(strings.ToLower(pin), to.Host+":"+strconv.Itoa(to.Port)+":"); found {
+			aim.Address, _ = recognise.Address(address)
+		}
+	}
+	return aim
+}
+
+var writeOutVariable = regexp.MustCompile(`%\\\{\w+\\\}`)
+
+// statusPattern matches the end of the line in which -w prints the status. It is nil if -w prints none.
+func (c curlCommand) statusPattern() *regexp.Regexp {
+	for _, format := range c.flags["write-out"] {
+		for line := range strings.SplitSeq(strings.NewReplacer(`\\n`, "\n", `\n`, "\n", `\t`, "\t", "response_code", "http_code").Replace(format), "\n") {
+			before, after, found := strings.Cut(strings.ToValidUTF8(line, ""), "%{http_code}")
+			if !found {
+				continue
+			}
+			pattern := regexp.QuoteMeta(before) + `(\d{3})` + regexp.QuoteMeta(strings.TrimRight(after, " \t"))
+			compiled, _ := regexp.Compile(writeOutVariable.ReplaceAllString(pattern, `\S*`) + `%?$`) // zsh marks a missing newline with %
+			return compiled
+		}
+	}
+	return nil
+}
+
+func readCurl(s *session, r *run) {
+	command := parseCurl(r.words[1:])
+	if len(command.urls) == 0 || command.has("connect-to") || command.has("proxy") {
+		return
+	}
+	exchanges := parseCurlOutput(r.output, command.statusPattern())
+	sameURL := !slices.ContainsFunc(command.urls, func(u *url.URL) bool { return u.String() != command.urls[0].String() })
+	if strings.Count(r.command, "curl") > 1 || !sameURL && len(exchanges) != len(command.urls) {
+		s.unread(r.line, "its output cannot be matched to its several requests")
+		return
+	}
+	for i, exchange := range exchanges {
+		asked := command.urls[0]
+		if !sameURL {
+			asked = command.urls[i]
+		}
+		bodyShown := r.whole && !command.has("output") && !command.has("head") && !command.has("remote-name")
+		attempt, ok := exchange.attempt(asked, command.aim(asked), bodyShown)
+		// After -L, all but a first response with headers may be about another URL.
+		if command.has("location") && exchange.header == nil && attempt.Reply.Status >= 400 || !ok {
+			continue
+		}
+		attempt.From, attempt.Source = r.host, s.source(cmp.Or(exchange.line, r.line))
+		s.throughForward(&attempt)
+		s.facts.Attempts = append(s.facts.Attempts, attempt)
+		if command.has("location") && attempt.Reply.Location != "" {
+			return
+		}
+	}
+}
+
+// throughForward re-aims an attempt on a local port that an earlier kubectl port-forward opened.
+func (s *session) throughForward(attempt *evidence.Attempt) {
+	if !attempt.Address.IsLoopback() && attempt.Name != "localhost" || !attempt.Outcome.Reached() {
+		return
+	}
+	for _, forwarder := range slices.Backward(s.forwards[attempt.From]) {
+		for _, port := range forwarder.Ports {
+			if port.Local == attempt.Port && port.Remote.Number > 0 {
+				attempt.Way, attempt.Address, attempt.Into, attempt.Port = evidence.ViaForward, netip.Addr{}, forwarder.Into, port.Remote.Number
+				return
+			}
+		}
+	}
+}

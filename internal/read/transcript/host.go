@@ -1,0 +1,112 @@
+package transcript
+
+import (
+	"net/netip"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/read/recognise"
+)
+
+// readFile reads cat and grep, by the file that they show.
+func readFile(s *session, r *run) {
+	if len(r.words) < 2 {
+		return
+	}
+	switch file := strings.ReplaceAll(r.words[len(r.words)-1], `\`, "/"); {
+	case strings.HasSuffix(strings.ToLower(file), "etc/hosts"):
+		var entries []evidence.Lookup
+		for _, line := range r.output {
+			entries = append(entries, recognise.HostsLine(line.text, s.source(line.number))...)
+		}
+		s.learn(r.host, &evidence.Host{HostsFile: entries})
+	case strings.HasPrefix(file, "/proc/net/tcp"):
+		readProcSockets(s, r)
+	case r.whole && programName(r.words[0]) != "grep" && slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(file)):
+		s.manifests(r.output, s.Namespace)
+	}
+}
+
+func readGetent(s *session, r *run) {
+	if len(r.words) != 3 || !strings.Contains(r.words[1], "hosts") || !r.whole {
+		return
+	}
+	lookup := evidence.Lookup{Name: evidence.CanonicalHost(r.words[2]), Source: s.source(r.line)}
+	for _, line := range r.output {
+		first, _, _ := strings.Cut(strings.ReplaceAll(line.text, "\t", " "), " ")
+		if address, ok := recognise.Address(first); ok && !slices.Contains(lookup.Addresses, address) {
+			lookup.Addresses = append(lookup.Addresses, address)
+		}
+	}
+	if len(lookup.Addresses) == 0 {
+		if strings.TrimSpace(joinLines(r.output)) != "" {
+			return
+		}
+		lookup.Failure = "no such host"
+	}
+	s.learn(r.host, &evidence.Host{Lookups: []evidence.Lookup{lookup}})
+}
+
+func readEnvironment(s *session, r *run) {
+	for _, line := range r.output {
+		s.variable(r.host, line)
+	}
+}
+
+func readExport(s *session, r *run) {
+	for _, word := range r.words[1:] {
+		s.variable(r.host, textLine{r.line, word})
+	}
+}
+
+func (s *session) variable(host string, line textLine) {
+	name, value, _ := strings.Cut(line.text, "=")
+	if value, isProxy := recognise.ProxyVariable(name, value); isProxy && !strings.Contains(value, "$") {
+		s.learn(host, &evidence.Host{ProxyVariables: map[string]evidence.Variable{name: {Value: value, Source: s.source(line.number)}}})
+	}
+}
+
+var inetLine = regexp.MustCompile(`\binet6? (\S+)`)
+
+// readAddresses reads ip addr, in its full, brief and one-line forms.
+func readAddresses(s *session, r *run) {
+	object := slices.IndexFunc(r.words[1:], func(word string) bool { return !strings.HasPrefix(word, "-") })
+	if object < 0 || !strings.HasPrefix("address", r.words[1+object]) {
+		return
+	}
+	var prefixes []netip.Prefix
+	for _, line := range r.output {
+		words := strings.Fields(line.text)
+		if match := inetLine.FindStringSubmatch(line.text); match != nil {
+			words = match[1:]
+		}
+		for _, word := range words {
+			if prefix, err := netip.ParsePrefix(word); err == nil {
+				prefixes = append(prefixes, prefix)
+			}
+		}
+	}
+	s.learn(r.host, &evidence.Host{Addresses: prefixes})
+}
+
+func readDocker(s *session, r *run) {
+	if !slices.Contains(r.words, "ps") || slices.Contains(r.words, "compose") {
+		return
+	}
+	var ports []evidence.PublishedPort
+	for _, line := range r.output {
+		if words := strings.Fields(line.text); len(words) > 1 {
+			name := words[len(words)-1]
+			if strings.Contains(name, "/") { // a --format with the name first
+				name = words[0]
+			}
+			ports = append(ports, recognise.PublishedPorts(name, line.text, s.source(line.number))...)
+		}
+	}
+	if len(ports) > 0 {
+		s.learn(r.host, &evidence.Host{Published: evidence.Known(ports)})
+	}
+}
