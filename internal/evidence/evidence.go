@@ -16,20 +16,21 @@ type Evidence struct {
 	Now     time.Time `json:"now,omitzero"`
 	Cluster Cluster   `json:"cluster,omitzero"`
 
-	Nodes          Table[*Node]         `json:"nodes,omitzero"`
-	Pods           Table[*Pod]          `json:"pods,omitzero"`
-	Workloads      Table[*Workload]     `json:"workloads,omitzero"`
-	Services       Table[*Service]      `json:"services,omitzero"`
-	Endpoints      Table[*Endpoints]    `json:"endpoints,omitzero"`
-	Ingresses      Table[*Ingress]      `json:"ingresses,omitzero"`
-	IngressClasses Table[*IngressClass] `json:"ingressClasses,omitzero"`
-	CustomRoutes   Table[*CustomRoute]  `json:"customRoutes,omitzero"`
-	Middlewares    Table[*Middleware]   `json:"middlewares,omitzero"`
-	ConfigMaps     Table[*ConfigMap]    `json:"configMaps,omitzero"`
-	Secrets        Table[*Secret]       `json:"secrets,omitzero"`
-	Events         Table[*Event]        `json:"events,omitzero"`
-	Roles          Table[*Role]         `json:"roles,omitzero"`
-	Bindings       Table[*Binding]      `json:"bindings,omitzero"`
+	Nodes          Table[*Node]          `json:"nodes,omitzero"`
+	Pods           Table[*Pod]           `json:"pods,omitzero"`
+	Workloads      Table[*Workload]      `json:"workloads,omitzero"`
+	Services       Table[*Service]       `json:"services,omitzero"`
+	Endpoints      Table[*Endpoints]     `json:"endpoints,omitzero"`
+	Ingresses      Table[*Ingress]       `json:"ingresses,omitzero"`
+	IngressClasses Table[*IngressClass]  `json:"ingressClasses,omitzero"`
+	CustomRoutes   Table[*CustomRoute]   `json:"customRoutes,omitzero"`
+	Middlewares    Table[*Middleware]    `json:"middlewares,omitzero"`
+	Policies       Table[*NetworkPolicy] `json:"policies,omitzero"`
+	ConfigMaps     Table[*ConfigMap]     `json:"configMaps,omitzero"`
+	Secrets        Table[*Secret]        `json:"secrets,omitzero"`
+	Events         Table[*Event]         `json:"events,omitzero"`
+	Roles          Table[*Role]          `json:"roles,omitzero"`
+	Bindings       Table[*Binding]       `json:"bindings,omitzero"`
 
 	// Listings are the scopes whose objects are all here.
 	Listings    []Listing    `json:"listings,omitempty"`
@@ -63,7 +64,7 @@ type Unread struct {
 func (e *Evidence) tables() []anyTable {
 	return []anyTable{
 		&e.Nodes, &e.Pods, &e.Workloads, &e.Services, &e.Endpoints, &e.Ingresses, &e.IngressClasses,
-		&e.CustomRoutes, &e.Middlewares, &e.ConfigMaps, &e.Secrets, &e.Events, &e.Roles, &e.Bindings,
+		&e.CustomRoutes, &e.Middlewares, &e.Policies, &e.ConfigMaps, &e.Secrets, &e.Events, &e.Roles, &e.Bindings,
 	}
 }
 

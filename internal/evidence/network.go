@@ -144,6 +144,13 @@ type CustomRoute struct {
 // Middleware is a Traefik Middleware.
 type Middleware struct{ Meta }
 
+// NetworkPolicy is a policy whose rules are not evaluated. It tells which pods a policy may bear on.
+type NetworkPolicy struct {
+	Meta
+	// Pods is the selector's matchLabels; its expressions may narrow that further.
+	Pods Labels `json:"pods,omitempty"`
+}
+
 // Secret holds the public half of a TLS Secret, and nothing of any other.
 type Secret struct {
 	Meta

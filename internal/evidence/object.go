@@ -26,6 +26,7 @@ const (
 	KindIngressRouteTCP    Kind = "IngressRouteTCP"
 	KindHTTPRoute          Kind = "HTTPRoute"
 	KindMiddleware         Kind = "Middleware"
+	KindNetworkPolicy      Kind = "NetworkPolicy"
 	KindConfigMap          Kind = "ConfigMap"
 	KindSecret             Kind = "Secret"
 	KindEvent              Kind = "Event"
@@ -48,6 +49,8 @@ func (k Kind) Plural() string {
 	switch name := k.Singular(); {
 	case k == KindEndpoints:
 		return name
+	case strings.HasSuffix(name, "y"):
+		return strings.TrimSuffix(name, "y") + "ies"
 	case strings.HasSuffix(name, "s"):
 		return name + "es"
 	default:

@@ -61,11 +61,13 @@ func (l Listing) Topic() string {
 type Probe struct {
 	Aim
 	Tries int
+	// Round tells a further batch of tries from the first.
+	Round int
 }
 
 // Key implements Question.
 func (p Probe) Key() string {
-	return key("probe", string(p.Way), p.destination(), p.Scheme, p.Name, p.Host, p.Path, strconv.Itoa(p.Tries))
+	return key("probe", string(p.Way), p.destination(), p.Scheme, p.Name, p.Host, p.Path, strconv.Itoa(p.Tries), strconv.Itoa(p.Round))
 }
 
 // Topic implements Question.

@@ -57,8 +57,9 @@ const (
 
 // Exit is how a container last ended.
 type Exit struct {
-	Code   int    `json:"code"`
-	Reason string `json:"reason,omitempty"`
+	Code   int       `json:"code"`
+	Reason string    `json:"reason,omitempty"`
+	At     time.Time `json:"at,omitzero"`
 }
 
 // PodSpec is the part of a pod or a template that bears on traffic.

@@ -28,6 +28,7 @@ type Decoder struct {
 	// Seen holds every object read so far, and Objects counts those of unread kinds too.
 	Seen    map[evidence.Ref]bool
 	Objects int
+	Lists   int
 	// Continue is the token for the next page of the last list.
 	Continue string
 
@@ -105,6 +106,7 @@ var readers = map[evidence.Kind]kindReader{
 	evidence.KindStatefulSet:        {apps, typed(readWorkload)},
 	evidence.KindIngress:            {[]string{"networking.k8s.io", "extensions"}, typed(readIngress)},
 	evidence.KindIngressClass:       {[]string{"networking.k8s.io"}, typed(readIngressClass)},
+	evidence.KindNetworkPolicy:      {[]string{"networking.k8s.io", "extensions"}, typed(readNetworkPolicy)},
 	evidence.KindIngressRoute:       {traefik, typed(readIngressRoute)},
 	evidence.KindIngressRouteTCP:    {traefik, typed(readIngressRoute)},
 	evidence.KindMiddleware:         {traefik, typed(readMiddleware)},

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/read/recognise"
@@ -33,8 +34,9 @@ type containerStatus struct {
 type containerState struct {
 	Waiting    *struct{ Reason, Message string } `json:"waiting"`
 	Terminated *struct {
-		ExitCode int    `json:"exitCode"`
-		Reason   string `json:"reason"`
+		ExitCode   int       `json:"exitCode"`
+		Reason     string    `json:"reason"`
+		FinishedAt time.Time `json:"finishedAt"`
 	} `json:"terminated"`
 }
 
@@ -107,13 +109,23 @@ func blameContainer(pod *evidence.Pod, initial, main []containerStatus) {
 			continue
 		}
 		pod.State, pod.Reason, pod.Message = state, reason, redact.Text(message)
-		pod.Container, pod.Restarts, pod.LastExit = status.Name, status.RestartCount, nil
-		if ended = cmp.Or(ended, status.LastState.Terminated); ended != nil {
-			pod.LastExit = &evidence.Exit{Code: ended.ExitCode, Reason: ended.Reason}
-		}
+		status.describe(pod)
 		if failing {
 			return
 		}
+	}
+	// A container with no readiness probe is ready for a moment between its crashes.
+	if pod.Container == "" && len(main) > 0 {
+		if most := slices.MaxFunc(main, func(a, b containerStatus) int { return a.RestartCount - b.RestartCount }); most.RestartCount > 0 {
+			most.describe(pod)
+		}
+	}
+}
+
+func (s containerStatus) describe(pod *evidence.Pod) {
+	pod.Container, pod.Restarts, pod.LastExit = s.Name, s.RestartCount, nil
+	if ended := cmp.Or(s.State.Terminated, s.LastState.Terminated); ended != nil {
+		pod.LastExit = &evidence.Exit{Code: ended.ExitCode, Reason: ended.Reason, At: ended.FinishedAt.UTC()}
 	}
 }
 

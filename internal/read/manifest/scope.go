@@ -22,7 +22,7 @@ func (d *Decoder) itemKind(listKind string) evidence.Kind {
 // been filtered by -l, which would leave a label common to all items, or by node.
 func (d *Decoder) closeList(listKind string) {
 	items := d.list
-	d.list = nil
+	d.list, d.Lists = nil, d.Lists+1
 	if !d.InferScope || len(items) == 0 || d.Continue != "" || d.mayBeFiltered(items) {
 		return
 	}

@@ -76,14 +76,14 @@ func splitKubectlFlag(word string) (name, value string, isFlag bool) {
 var kindNicknames = map[string]evidence.Kind{
 	"no": evidence.KindNode, "po": evidence.KindPod, "svc": evidence.KindService, "ep": evidence.KindEndpoints,
 	"deploy": evidence.KindDeployment, "ds": evidence.KindDaemonSet, "sts": evidence.KindStatefulSet,
-	"ing": evidence.KindIngress, "cm": evidence.KindConfigMap, "ev": evidence.KindEvent,
+	"ing": evidence.KindIngress, "cm": evidence.KindConfigMap, "ev": evidence.KindEvent, "netpol": evidence.KindNetworkPolicy,
 }
 
 var kinds = []evidence.Kind{
 	evidence.KindNode, evidence.KindPod, evidence.KindService, evidence.KindEndpoints, evidence.KindEndpointSlice,
 	evidence.KindDeployment, evidence.KindDaemonSet, evidence.KindStatefulSet, evidence.KindIngress, evidence.KindIngressClass,
 	evidence.KindIngressRoute, evidence.KindIngressRouteTCP, evidence.KindHTTPRoute, evidence.KindMiddleware,
-	evidence.KindConfigMap, evidence.KindSecret, evidence.KindEvent,
+	evidence.KindConfigMap, evidence.KindSecret, evidence.KindEvent, evidence.KindNetworkPolicy,
 	evidence.KindClusterRole, evidence.KindClusterRoleBinding, evidence.KindRole, evidence.KindRoleBinding,
 }
 

@@ -126,7 +126,7 @@ func readCurl(s *session, r *run) {
 			continue
 		}
 		attempt.From, attempt.Source = r.host, s.source(cmp.Or(exchange.line, r.line))
-		s.throughForward(&attempt)
+		s.throughForward(&attempt, r)
 		s.facts.Attempts = append(s.facts.Attempts, attempt)
 		if command.has("location") && attempt.Reply.Location != "" {
 			return
@@ -135,7 +135,7 @@ func readCurl(s *session, r *run) {
 }
 
 // throughForward re-aims an attempt on a local port that an earlier kubectl port-forward opened.
-func (s *session) throughForward(attempt *evidence.Attempt) {
+func (s *session) throughForward(attempt *evidence.Attempt, r *run) {
 	if !attempt.Address.IsLoopback() && attempt.Name != "localhost" || !attempt.Outcome.Reached() {
 		return
 	}
@@ -143,6 +143,10 @@ func (s *session) throughForward(attempt *evidence.Attempt) {
 		for _, port := range forwarder.Ports {
 			if port.Local == attempt.Port && port.Remote.Number > 0 {
 				attempt.Way, attempt.Address, attempt.Into, attempt.Port = evidence.ViaForward, netip.Addr{}, forwarder.Into, port.Remote.Number
+				// curl sees only a closed connection; kubectl says what happened inside the pod.
+				if inner, _ := recognise.ConnectionError(joinLines(r.output)); inner == evidence.Refused && attempt.Outcome != evidence.Answered {
+					attempt.Outcome = inner
+				}
 				return
 			}
 		}

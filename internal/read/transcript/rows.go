@@ -37,6 +37,7 @@ var rowReaders = map[evidence.Kind]rowReader{
 	evidence.KindSecret:             {"NAME,TYPE,DATA,AGE", "", []string{"TYPE", "DATA"}, nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.Secret] { return &e.Secrets })},
 	evidence.KindConfigMap:          {"NAME,DATA,AGE", "", nil, nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.ConfigMap] { return &e.ConfigMaps })},
 	evidence.KindMiddleware:         {"NAME,AGE", "", nil, nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.Middleware] { return &e.Middlewares })},
+	evidence.KindNetworkPolicy:      {"NAME,POD-SELECTOR,AGE", "", []string{"POD-SELECTOR"}, policyRow},
 	evidence.KindIngressRoute:       {"NAME,AGE", "", nil, customRouteRow},
 	evidence.KindIngressRouteTCP:    {"NAME,AGE", "", nil, customRouteRow},
 	evidence.KindHTTPRoute:          {"NAME,HOSTNAMES,AGE", "", nil, customRouteRow},
@@ -239,6 +240,10 @@ func ingressRow(into *evidence.Evidence, meta evidence.Meta, row cells) {
 
 func ingressClassRow(into *evidence.Evidence, meta evidence.Meta, row cells) {
 	revise(&into.IngressClasses, meta).Controller = row["CONTROLLER"]
+}
+
+func policyRow(into *evidence.Evidence, meta evidence.Meta, row cells) {
+	revise(&into.Policies, meta).Pods, _ = parseLabels(row["POD-SELECTOR"])
 }
 
 func nodeRow(into *evidence.Evidence, meta evidence.Meta, row cells) {

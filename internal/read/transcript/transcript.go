@@ -90,7 +90,9 @@ var changingVerbs = []string{"install", "upgrade", "uninstall", "rollback", "sta
 
 func readChange(s *session, r *run) {
 	changes := func(word string) bool { return slices.Contains(changingVerbs, word) }
-	if strings.HasSuffix(r.words[0], "kill") || slices.ContainsFunc(r.words, changes) {
+	// "kill $!" and "kill %1" end a port-forward of the same shell.
+	kills := strings.HasSuffix(r.words[0], "kill") && !strings.ContainsAny(r.words[len(r.words)-1], "$%")
+	if kills || slices.ContainsFunc(r.words, changes) {
 		s.changed(r)
 	}
 }

@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/idna"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/read/recognise"
+	"github.com/lasthop/lasthop/internal/redact"
+)
+
+const targetForms = "give a URL, svc/NAME[:PORT], ingress/NAME, pod/NAME or deploy/NAME"
+
+// request is the target, and beside it the parts that may be secret and are never saved.
+type request struct {
+	target evidence.Target
+	url    *url.URL
+	header http.Header
+}
+
+var traceableKinds = []evidence.Kind{
+	evidence.KindService, evidence.KindIngress, evidence.KindPod, evidence.KindDeployment, evidence.KindDaemonSet, evidence.KindStatefulSet,
+}
+
+// shown is a user's argument as an error may quote it.
+func shown(argument string) string { return redact.Text(redact.Address(argument)) }
+
+func parseTarget(text string) (request, error) {
+	first, rest, hasSlash := strings.Cut(text, "/")
+	kind := recognise.Kind(first)
+	switch {
+	case strings.Contains(text, "://"):
+		return parseURL(text)
+	case hasSlash && slices.Contains(traceableKinds, kind) && (!strings.Contains(first, ".") || strings.HasSuffix(first, ".apps") || strings.HasSuffix(first, ".k8s.io")):
+		return parseObject(kind, rest)
+	case strings.ContainsAny(first, ".:") || first == "localhost": // as curl takes it
+		return parseURL("http://" + text)
+	default:
+		return request{}, fmt.Errorf("unknown target or command %q: %s", shown(text), targetForms)
+	}
+}
+
+var hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]*$`)
+
+func parseURL(text string) (request, error) {
+	parsed, err := url.Parse(text)
+	if err != nil {
+		return request{}, fmt.Errorf("the target is no valid URL: %s", redact.Text(errors.Unwrap(err).Error()))
+	}
+	if parsed.Scheme != evidence.HTTP && parsed.Scheme != evidence.HTTPS {
+		return request{}, fmt.Errorf("cannot trace a %q URL: use http or https, or svc/NAME:PORT for any other protocol", parsed.Scheme)
+	}
+	if _, err := netip.ParseAddr(parsed.Hostname()); err != nil {
+		name, err := idna.Punycode.ToASCII(strings.ToLower(parsed.Hostname()))
+		if err != nil || !hostName.MatchString(name) {
+			return request{}, fmt.Errorf("the URL %q has no valid host", shown(text))
+		}
+		parsed.Host = strings.TrimSuffix(name+":"+parsed.Port(), ":")
+	}
+	if parsed.Port() != "" && !validPort(parsed.Port()) {
+		return request{}, fmt.Errorf("the URL's port, %s, is not between 1 and 65535", parsed.Port())
+	}
+	return request{target: evidence.Target{URL: evidence.URLOf(parsed)}, url: parsed}, nil
+}
+
+func validPort(text string) bool {
+	number, err := strconv.ParseUint(text, 10, 16)
+	return err == nil && number > 0
+}
+
+func parseObject(kind evidence.Kind, rest string) (request, error) {
+	ref := evidence.Ref{Kind: kind}
+	name, port, hasPort := strings.Cut(rest, ":")
+	if ref.Name = name; strings.Contains(name, "/") { // as a report's subjects are written
+		ref.Namespace, ref.Name, _ = strings.Cut(name, "/")
+	}
+	switch {
+	case len(validation.IsDNS1123Subdomain(ref.Name)) > 0, ref.Name != name && len(validation.IsDNS1123Label(ref.Namespace)) > 0:
+		return request{}, fmt.Errorf("%q is no valid name of a %s", name, kind)
+	case hasPort && kind == evidence.KindIngress:
+		return request{}, errors.New("an Ingress has no port: give ingress/NAME, or a URL")
+	case hasPort && !validPort(port) && (len(validation.IsDNS1123Label(port)) > 0 || evidence.ParsePortRef(port).Name == ""):
+		return request{}, fmt.Errorf("%q is neither a port's name nor a number between 1 and 65535", port)
+	}
+	return request{target: evidence.Target{Object: ref, Port: evidence.ParsePortRef(port)}}, nil
+}
+
+// request reads the target and the flags that shape it.
+func (o *traceOptions) request(text string) (request, error) {
+	r, err := parseTarget(text)
+	if err != nil {
+		return r, err
+	}
+	target := &r.target
+	target.Insecure, target.Namespace = o.insecure, *o.kubectl.Namespace
+	if target.Namespace != "" && len(validation.IsDNS1123Label(target.Namespace)) > 0 {
+		return r, fmt.Errorf("%q is no valid name of a namespace", target.Namespace)
+	}
+	for _, flag := range []struct{ name, value string }{{"kubeconfig", *o.kubectl.KubeConfig}, {"context", *o.kubectl.Context}, {"cluster", *o.kubectl.ClusterName}} {
+		if flag.value != "" {
+			target.KubectlFlags = append(target.KubectlFlags, "--"+flag.name, flag.value)
+		}
+	}
+	if r.header, err = parseHeaders(o.headers); err != nil {
+		return r, err
+	}
+	if !target.IsURL() {
+		target.Object.Namespace = cmp.Or(target.Object.Namespace, target.Namespace)
+		if len(o.resolve) > 0 || r.header.Get("Host") != "" {
+			return r, errors.New("--resolve and a Host header need a URL as the target")
+		}
+		return r, nil
+	}
+	target.HostHeader = evidence.CanonicalHost(r.header.Get("Host"))
+	target.Pinned, err = parsePins(o.resolve, target.URL)
+	return r, err
+}
+
+func parseHeaders(lines []string) (http.Header, error) {
+	header := http.Header{}
+	for i, line := range lines {
+		name, value, found := strings.Cut(line, ":")
+		value = strings.TrimSpace(value)
+		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) || strings.EqualFold(name, "host") && !httpguts.ValidHostHeader(value) {
+			return nil, fmt.Errorf("-H number %d is not of the form 'NAME: VALUE'", i+1) // its text may be a secret
+		}
+		header.Add(name, value)
+	}
+	return header, nil
+}
+
+// parsePins refuses pins that all miss the URL: curl would ignore them, and send the request where it was not meant to go.
+func parsePins(pins []string, to evidence.URL) ([]netip.Addr, error) {
+	var pinned []netip.Addr
+	for _, pin := range pins {
+		parts := strings.SplitN(strings.TrimPrefix(pin, "+"), ":", 3)
+		if len(parts) != 3 || !validPort(parts[1]) {
+			return nil, fmt.Errorf("--resolve %q is not of the form HOST:PORT:ADDRESS", pin)
+		}
+		for text := range strings.SplitSeq(parts[2], ",") {
+			address, ok := recognise.Address(text)
+			if !ok {
+				return nil, fmt.Errorf("--resolve %q: %q is no IP address", pin, text)
+			}
+			if (parts[0] == "*" || evidence.CanonicalHost(parts[0]) == to.Host) && parts[1] == strconv.Itoa(to.Port) && !slices.Contains(pinned, address) {
+				pinned = append(pinned, address)
+			}
+		}
+	}
+	if len(pins) > 0 && len(pinned) == 0 {
+		return nil, fmt.Errorf("no --resolve is for the URL's host and port, %s:%d", to.Host, to.Port)
+	}
+	return pinned, nil
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+
+	"github.com/lasthop/lasthop/internal/bundle"
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/trace"
+)
+
+const defaultTimeout = 30 * time.Second
+
+type traceOptions struct {
+	files    []string
+	save     string
+	resolve  []string
+	headers  []string
+	insecure bool
+	caFile   string
+	timeout  time.Duration
+	kubectl  *genericclioptions.ConfigFlags
+}
+
+const traceHelp = `Follows a request hop by hop and names one root cause, with its evidence and a fix.
+
+TARGET is a URL, svc/NAME[:PORT], ingress/NAME, pod/NAME[:PORT] or deploy/NAME[:PORT].
+kubectl's own flags work too: --kubeconfig, --cluster, --user, --as, --server, --token and the rest.
+
+Exit status: 0 clear, 1 broken, 2 wrong call or unusable input, 3 undetermined.`
+
+const traceExamples = `  lasthop https://shop.example.com/cart
+  lasthop svc/web -n shop
+  lasthop https://shop.example.com --save run.tar.gz    keep the evidence, free of secrets
+  lasthop -f run.tar.gz                                 replay it, with no cluster
+  lasthop http://shop.example.com -f manifests/ -f terminal.txt`
+
+func (a *app) traceCommand() *cobra.Command {
+	options := &traceOptions{kubectl: genericclioptions.NewConfigFlags(false)}
+	command := &cobra.Command{
+		Use: "trace TARGET", Short: "Trace a request (the default command)", Long: traceHelp, Example: traceExamples,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(command *cobra.Command, args []string) error { return a.trace(command.Context(), options, args) },
+	}
+	flags := command.Flags()
+	flags.StringArrayVarP(&options.files, "filename", "f", nil, "take the evidence from a file, folder or tar.gz at `PATH` (- is standard input), and open no socket")
+	flags.StringVar(&options.save, "save", "", "keep the evidence of this run in `FILE`")
+	flags.StringArrayVar(&options.resolve, "resolve", nil, "send the request for `HOST:PORT:ADDRESS` to that address, as in curl")
+	flags.StringArrayVarP(&options.headers, "header", "H", nil, "add the header `'NAME: VALUE'` to the request")
+	flags.BoolVarP(&options.insecure, "insecure", "k", false, "do not check the target's certificate")
+	flags.StringVar(&options.caFile, "cacert", "", "check the target's certificate against the CAs in `FILE`")
+	flags.DurationVar(&options.timeout, "timeout", defaultTimeout, "limit of the whole run; one request gets a tenth of it, and at least 3s where it allows")
+
+	kubectl := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	options.kubectl.AddFlags(kubectl)
+	kubectl.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "namespace" && flag.Name != "context" })
+	kubectl.Lookup("namespace").Usage = "the `NAMESPACE` of the target, and of objects in files that name none"
+	kubectl.Lookup("context").Usage = "the kubeconfig `CONTEXT` to use"
+	flags.AddFlagSet(kubectl)
+	return command
+}
+
+func (a *app) trace(ctx context.Context, options *traceOptions, args []string) error {
+	switch {
+	case len(args) > 1:
+		if _, err := parseTarget(args[0]); err != nil {
+			return err
+		}
+		return fmt.Errorf("one target at a time: %q is one too many", shown(args[1]))
+	case len(args) == 0 && len(options.files) == 0:
+		return errors.New("no target: give a URL or svc/NAME, try 'lasthop demo', or see 'lasthop --help'")
+	case options.timeout <= 0:
+		return errors.New("--timeout must be more than zero")
+	}
+	if err := checkSavePath(options); err != nil {
+		return err
+	}
+	var request request
+	var err error
+	if len(args) == 1 {
+		if request, err = options.request(args[0]); err != nil {
+			return err
+		}
+	}
+	var facts *evidence.Evidence
+	if len(options.files) > 0 {
+		facts, err = a.fromFiles(ctx, options, &request.target)
+	} else {
+		facts, err = a.fromCluster(ctx, options, &request)
+	}
+	if err != nil {
+		return err
+	}
+	result := trace.Trace(facts, request.target)
+	if result.Err != nil {
+		return result.Err
+	}
+	a.exit = verdictExits[result.Report.Verdict]
+	// Whichever of the two fails, the other is still done: a fault that has passed cannot be traced again.
+	var saveErr error
+	if options.save != "" {
+		saveErr = bundle.Save(options.save, request.target, facts)
+	}
+	return errors.Join(a.print(result.Report), saveErr)
+}
+
+// checkSavePath refuses early what would fail, or destroy an input, after the run.
+func checkSavePath(options *traceOptions) error {
+	if options.save == "" {
+		return nil
+	}
+	if options.save == "-" {
+		return errors.New("--save needs a file's name: standard output is for the report")
+	}
+	if folder, err := os.Stat(filepath.Dir(options.save)); err != nil || !folder.IsDir() {
+		return fmt.Errorf("cannot save %s: there is no folder %s", options.save, filepath.Dir(options.save))
+	}
+	existing, err := os.Stat(options.save)
+	if err != nil {
+		return nil //nolint:nilerr // a new file
+	}
+	if existing.IsDir() {
+		return fmt.Errorf("cannot save %s: it is a folder", options.save)
+	}
+	for _, name := range options.files {
+		if input, err := os.Stat(name); err == nil && os.SameFile(input, existing) {
+			return fmt.Errorf("cannot save %s: it is an input of this run", options.save)
+		}
+	}
+	return nil
+}

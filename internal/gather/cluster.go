@@ -1,0 +1,134 @@
+package gather
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+)
+
+// requestsPerWait is how many waits of a probe one API request may take: a large list, or a login, is slower than a connection.
+const requestsPerWait = 5
+
+// Cluster reads from an API server. It changes nothing there.
+type Cluster struct {
+	config *rest.Config
+	client *http.Client
+	server *url.URL
+	limit  time.Duration
+	// down holds the first failure to reach the server, so that later questions do not each wait for it again.
+	down atomic.Pointer[error]
+}
+
+// Connect prepares a client, and opens no connection yet. wait is how long a connection may take.
+func Connect(config *rest.Config, wait time.Duration) (*Cluster, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = "lasthop"
+	config.Dial = (&net.Dialer{Timeout: wait}).DialContext
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{config: config, client: client, server: server, limit: max(requestsPerWait*wait, config.Timeout)}, nil
+}
+
+// Host is the API server's host name or address.
+func (c *Cluster) Host() string { return c.server.Hostname() }
+
+func (c *Cluster) url(query url.Values, path ...string) *url.URL {
+	escaped := make([]string, len(path))
+	for i, element := range path {
+		escaped[i] = url.PathEscape(element)
+	}
+	to := c.server.JoinPath(escaped...)
+	to.RawQuery = query.Encode()
+	return to
+}
+
+// statusError is the API server's refusal.
+type statusError struct {
+	code int
+	// message is empty if the reply was no Status, and so perhaps not the API server's own.
+	message string
+	body    string
+}
+
+func (e *statusError) Error() string {
+	switch {
+	case e.code == http.StatusForbidden:
+		return "forbidden for this user"
+	case e.code == http.StatusUnauthorized:
+		return "the API server does not accept this user's credentials"
+	case e.message != "":
+		return e.message
+	default:
+		return fmt.Sprintf("the API server answers %d", e.code)
+	}
+}
+
+func hasStatus(err error, code int) bool {
+	var status *statusError
+	return errors.As(err, &status) && status.code == code
+}
+
+// call makes one request, and hands a good reply's body to read.
+func (c *Cluster) call(ctx context.Context, to *url.URL, body []byte, read func(io.Reader) error) error {
+	if down := c.down.Load(); down != nil {
+		return *down
+	}
+	limited, cancel := context.WithTimeout(ctx, c.limit)
+	defer cancel()
+	method := http.MethodGet
+	if body != nil {
+		method = http.MethodPost
+	}
+	request, err := http.NewRequestWithContext(limited, method, to.String(), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Accept", "application/json, */*")
+	request.Header.Set("Content-Type", "application/json")
+	response, err := c.client.Do(request)
+	if err != nil && ctx.Err() == nil {
+		c.down.CompareAndSwap(nil, new(c.unreachable(err)))
+		return *c.down.Load()
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode/100 == 2 {
+		return read(response.Body)
+	}
+	text, _ := io.ReadAll(io.LimitReader(response.Body, bodyLimit))
+	var status metav1.Status
+	if json.Unmarshal(text, &status) != nil || status.Kind != "Status" {
+		status.Message = ""
+	}
+	return &statusError{response.StatusCode, status.Message, string(text)}
+}
+
+func (c *Cluster) unreachable(err error) error {
+	var withURL *url.Error
+	if errors.As(err, &withURL) {
+		err = withURL.Err
+	}
+	if isTimeout(err) {
+		return fmt.Errorf("the API server at %s does not answer", c.server.Host)
+	}
+	return fmt.Errorf("the API server at %s cannot be used: %w", c.server.Host, err)
+}

@@ -1,0 +1,115 @@
+package gather
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/read/manifest"
+)
+
+const pageSize = "500"
+
+// apiResource says where a kind is served.
+type apiResource struct {
+	// versions are tried in order, newest first, until one is served.
+	versions []string
+	// optional says that a cluster which serves none of them has no such objects.
+	optional bool
+	// additive says that each version is a group with objects of its own.
+	additive bool
+}
+
+var (
+	coreResource    = apiResource{versions: []string{"v1"}}
+	appsResource    = apiResource{versions: []string{"apps/v1"}}
+	traefikResource = apiResource{versions: []string{"traefik.io/v1alpha1", "traefik.containo.us/v1alpha1"}, optional: true, additive: true}
+)
+
+var apiResources = map[evidence.Kind]apiResource{
+	evidence.KindNode: coreResource, evidence.KindPod: coreResource, evidence.KindService: coreResource,
+	evidence.KindEndpoints: coreResource, evidence.KindConfigMap: coreResource, evidence.KindSecret: coreResource, evidence.KindEvent: coreResource,
+	evidence.KindDeployment: appsResource, evidence.KindDaemonSet: appsResource, evidence.KindStatefulSet: appsResource,
+	evidence.KindIngressRoute: traefikResource, evidence.KindIngressRouteTCP: traefikResource, evidence.KindMiddleware: traefikResource,
+	// The beta EndpointSlices were served before anything filled them in, so older clusters are read by their Endpoints.
+	evidence.KindEndpointSlice: {versions: []string{"discovery.k8s.io/v1"}},
+	evidence.KindIngress:       {versions: []string{"networking.k8s.io/v1", "networking.k8s.io/v1beta1", "extensions/v1beta1"}},
+	evidence.KindIngressClass:  {versions: []string{"networking.k8s.io/v1", "networking.k8s.io/v1beta1"}, optional: true},
+	evidence.KindNetworkPolicy: {versions: []string{"networking.k8s.io/v1"}},
+	evidence.KindHTTPRoute:     {versions: []string{"gateway.networking.k8s.io/v1", "gateway.networking.k8s.io/v1beta1"}, optional: true},
+}
+
+var errNotServed = errors.New("this cluster does not serve them")
+
+// list reads the objects of a scope, and records that there are no others.
+func (c *Cluster) list(ctx context.Context, scope evidence.Listing, into *evidence.Evidence) error {
+	resource, served := apiResources[scope.Kind], false
+	for _, version := range resource.versions {
+		err := c.listVersion(ctx, version, scope, into)
+		if hasStatus(err, http.StatusBadRequest) && scope.Field != "" { // an older server cannot select by that field
+			scope.Field = ""
+			err = c.listVersion(ctx, version, scope, into)
+		}
+		if errors.Is(err, errNotServed) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if served = true; !resource.additive {
+			break
+		}
+	}
+	if !served && !resource.optional {
+		return errNotServed
+	}
+	into.Listings = append(into.Listings, scope)
+	return nil
+}
+
+func (c *Cluster) listVersion(ctx context.Context, version string, scope evidence.Listing, into *evidence.Evidence) error {
+	path := []string{"api", version}
+	if strings.Contains(version, "/") {
+		path = append([]string{"apis"}, strings.Split(version, "/")...)
+	}
+	if scope.Namespace != "" {
+		path = append(path, "namespaces", scope.Namespace)
+	}
+	path = append(path, scope.Kind.Plural())
+	query := url.Values{}
+	if scope.Name != "" {
+		path = append(path, scope.Name)
+	} else {
+		query.Set("limit", pageSize)
+	}
+	if len(scope.Selector) > 0 {
+		query.Set("labelSelector", scope.Selector.String())
+	}
+	if scope.Field != "" {
+		query.Set("fieldSelector", scope.Field)
+	}
+	for {
+		decoder := manifest.Decoder{Into: into, Source: evidence.Source{Name: evidence.FromAPI}, Namespace: scope.Namespace, Kind: scope.Kind}
+		err := c.call(ctx, c.url(query, path...), nil, func(body io.Reader) error { return decoder.JSON(body) })
+		var status *statusError
+		switch {
+		// Only the API server's own word on this very object proves that it is absent.
+		case errors.As(err, &status) && status.code == http.StatusNotFound && scope.Name != "" && strings.Contains(status.message, `" not found`):
+			return nil
+		case hasStatus(err, http.StatusNotFound):
+			return errNotServed
+		case err != nil:
+			return err
+		case decoder.Objects == 0 && decoder.Lists == 0:
+			return fmt.Errorf("%s does not answer as an API server does", c.server.Host)
+		case decoder.Continue == "":
+			return nil
+		}
+		query.Set("continue", decoder.Continue)
+	}
+}

@@ -1,0 +1,153 @@
+// Package routing works out which Ingress rule a controller picks for a request, and what stops the others.
+package routing
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/lasthop/lasthop/internal/evidence"
+)
+
+// ClassAnnotation is the older way to give an Ingress a class.
+const ClassAnnotation = "kubernetes.io/ingress.class"
+
+// Request is a request as it arrives at a controller.
+type Request struct {
+	Host, Path string
+	TLS        bool
+	// Port is the container's port, or 0 if unknown.
+	Port int
+}
+
+// Router is a model of one running controller.
+type Router interface {
+	// Name is the product and its version, for prose.
+	Name() string
+	// Exact says that the model follows the controller's own code and its settings are known.
+	Exact() bool
+	// EntryPoints are sorted by port, and empty if unknown.
+	EntryPoints() []EntryPoint
+	// Routes returns the rules of an Ingress whose host and path match, each with what stops it.
+	Routes(ingress *evidence.Ingress, request Request) []Route
+	// Claims says whether the controller takes an Ingress of this class, and if not, why.
+	Claims(ingress *evidence.Ingress) *Obstacle
+	// BackendTLS says whether the controller speaks TLS to a Service's port.
+	BackendTLS(route Route, service *evidence.Service, port evidence.ServicePort) bool
+}
+
+// EntryPoint is a port on which a controller takes requests.
+type EntryPoint struct {
+	Name string
+	Port int
+	// TLS says that its routes take only TLS requests.
+	TLS bool
+	// RedirectsTo is the entry point to which it sends all plain requests.
+	RedirectsTo string
+	// Internal marks one that is meant for a dashboard or for metrics.
+	Internal bool
+}
+
+// Route is a rule that matches a request.
+type Route struct {
+	Ingress *evidence.Ingress
+	// Rule is zero but for its Backend when Default is set.
+	Rule    evidence.IngressRule
+	Default bool
+	// Priority decides between routes; the highest wins.
+	Priority    int
+	Obstacles   []Obstacle
+	Middlewares []string
+	// Doubts are the things on this route that the model does not evaluate.
+	Doubts []string
+}
+
+// Obstacle is why a controller does not use a rule for a request.
+type Obstacle struct {
+	Kind ObstacleKind
+	// Detail is the value at fault: a class, a namespace list, a label selector or entry points.
+	Detail string
+	// Unsure is set when it rests on something that was not seen.
+	Unsure bool
+}
+
+// ObstacleKind is the sort of an Obstacle.
+type ObstacleKind int
+
+// The obstacles, in the order in which a controller meets them.
+const (
+	ProviderOff ObstacleKind = iota + 1
+	NamespaceUnwatched
+	LabelsUnwatched
+	ClassAbsent
+	ClassOfAnother
+	ClassFiltered
+	ClassLookupOff
+	AnnotationInvalid
+	EntryPointAbsent
+	OtherEntryPoint
+	WantsTLS
+	WantsPlain
+)
+
+// Open reports whether nothing stops the route.
+func (r Route) Open() bool { return len(r.Obstacles) == 0 }
+
+// Specificity grows with how narrowly the rule's host, and then its path, were written.
+func (r Route) Specificity() int {
+	const hostWeight = 1 << 20
+	switch {
+	case r.Default:
+		return -1
+	case r.Rule.Host == "":
+		return len(r.Rule.Path)
+	case strings.HasPrefix(r.Rule.Host, "*"):
+		return hostWeight + len(r.Rule.Path)
+	default:
+		return 2*hostWeight + len(r.Rule.Path)
+	}
+}
+
+// Match returns every rule that matches the request, best first.
+func Match(router Router, ingresses []*evidence.Ingress, request Request) []Route {
+	var routes []Route
+	for _, ingress := range ingresses {
+		routes = append(routes, router.Routes(ingress, request)...)
+	}
+	slices.SortStableFunc(routes, func(a, b Route) int { return cmp.Compare(b.Priority, a.Priority) })
+	return routes
+}
+
+// HostMatches applies an Ingress's or a certificate's host, whose "*" stands for one label. An empty one takes all.
+func HostMatches(pattern, host string) bool {
+	if suffix, wild := strings.CutPrefix(pattern, "*."); wild {
+		_, rest, found := strings.Cut(host, ".")
+		return found && strings.EqualFold(rest, suffix)
+	}
+	return pattern == "" || strings.EqualFold(strings.TrimSuffix(pattern, "."), host)
+}
+
+func elementPrefix(prefix, path string) bool {
+	prefix = strings.TrimSuffix(prefix, "/")
+	return path == prefix || strings.HasPrefix(path, prefix+"/")
+}
+
+// Classes is what is known of the cluster's IngressClasses.
+type Classes struct {
+	Known []*evidence.IngressClass
+	// Complete says that there are no others.
+	Complete bool
+}
+
+// Named returns a class, or nil.
+func (c Classes) Named(name string) *evidence.IngressClass {
+	if at := slices.IndexFunc(c.Known, func(class *evidence.IngressClass) bool { return class.Name == name }); at >= 0 {
+		return c.Known[at]
+	}
+	return nil
+}
+
+// ClassOf is the class that an Ingress asks for, in either way, or "".
+func ClassOf(ingress *evidence.Ingress) string {
+	return cmp.Or(ingress.ClassName.Value, ingress.Annotations[ClassAnnotation])
+}

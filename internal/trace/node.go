@@ -1,0 +1,212 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/lasthop/lasthop/diagnosis"
+	"github.com/lasthop/lasthop/internal/evidence"
+)
+
+func (e *entry) portName() string {
+	switch {
+	case e.service != nil:
+		return fmt.Sprintf("NodePort %d", e.nodePort)
+	case e.pods[0].Spec.Value.HostNetwork:
+		return fmt.Sprintf("port %d (hostNetwork)", e.nodePort)
+	default:
+		return fmt.Sprintf("hostPort %d", e.nodePort)
+	}
+}
+
+// nodeHop shows the nodes at which the request arrives. They are judged once the endpoints are known.
+func (w *walk) nodeHop(door *entry, name *naming) *step {
+	nodes := w.entryNodes(door, name)
+	if len(nodes) == 0 {
+		at := w.step("node", door.portName())
+		at.unknown("%d is a NodePort of %s; the address is not known to be a node's", door.nodePort, door.service.Title())
+		if len(name.addresses) == 0 {
+			at.unknown("%d is a NodePort of %s", door.nodePort, door.service.Title())
+		}
+		return at
+	}
+	at := w.step("node", listOf(nodes, func(n *evidence.Node) string { return n.Name }))
+	at.detail = fmt.Sprintf("%s on %s", door.portName(), count(len(nodes), "node"))
+	for _, node := range nodes {
+		line := at
+		if len(nodes) > 1 {
+			line = at.branch(node.Name)
+		}
+		switch tries := w.triesAt(node, len(nodes)); {
+		case len(tries) == 0:
+			line.unknown("%s should serve %s; no request to it was seen", node.Name, door.portName())
+		case every(tries, isReached):
+			line.ok("%s takes the connection on %s", node.Name, door.portName())
+		default:
+			line.unknown("%s, %s: %s", node.Name, door.portName(), results(tries, len(tries)))
+		}
+	}
+	return at
+}
+
+func (w *walk) entryNodes(door *entry, name *naming) []*evidence.Node {
+	if door.node == nil {
+		return nil
+	}
+	nodes := []*evidence.Node{door.node}
+	for _, address := range name.addresses {
+		if node := w.nodeAt(address); node != nil && door.service != nil && !slices.Contains(nodes, node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+func (w *walk) triesAt(node *evidence.Node, nodes int) []evidence.Attempt {
+	return where(w.tries, func(a evidence.Attempt) bool { return nodes == 1 || node.Has(a.Address) })
+}
+
+func (w *walk) judgeNodes(at *step, door *entry, name *naming) {
+	defer func(ceiling strength) { w.ceiling = ceiling }(w.ceiling)
+	w.ceiling = seen
+	nodes := w.entryNodes(door, name)
+	for i, node := range nodes {
+		line := at
+		if len(nodes) > 1 {
+			line = at.branches[i]
+		}
+		if every(w.triesAt(node, len(nodes)), isReached) {
+			continue
+		}
+		if node.Ready == evidence.No {
+			// The kubelet may be all that is down: the node's rules then go on forwarding.
+			f := w.nodeDown(node, noConnection)
+			f.strength = suggested
+			w.add(line, f)
+		}
+		if door.service != nil && w.clientNode() != node {
+			w.localTraffic(line, door, node, seen)
+		}
+	}
+	if door.service == nil {
+		return
+	}
+	if len(nodes) == 0 && w.symptoms&noConnection != 0 {
+		w.localTraffic(at, door, nil, candidate)
+	}
+	if name.first().IsLoopback() && door.node != nil && w.clientNode() == door.node {
+		w.add(at, finding{
+			code: diagnosis.NodePortNotServed, strength: candidate, predicts: refused | timedOut,
+			summary:  "NodePorts are not served on loopback in kube-proxy's nftables and IPVS modes, nor on ::1 in any.",
+			subjects: []string{door.node.Subject()},
+			fix:      []diagnosis.Fix{advice("", "Use the node's own address.")},
+		})
+	}
+}
+
+func (w *walk) nodeDown(node *evidence.Node, predicts effect) finding {
+	return finding{
+		code: diagnosis.NodeNotReady, strength: seen, predicts: predicts,
+		brief:    "node " + node.Name + " is not ready",
+		summary:  fmt.Sprintf("Node %s is not ready.", node.Name),
+		subjects: []string{node.Subject()},
+		evidence: []observation{cite(node.Source, "%s is NotReady: %s", node.Title(), cmp.Or(node.Trouble, "no reason was shown"))},
+		fix:      []diagnosis.Fix{advice(w.on(node.Ref, "describe"), "Bring %s back: check that it runs, and that its kubelet does. Its conditions say more:", node.Name)},
+		checks:   []diagnosis.Check{onNode(node.Name, "sudo journalctl -u kubelet -n 50", "shows why the kubelet does not report")},
+	}
+}
+
+// localTraffic finds a node that drops the request because it may not pass it on. node is nil if it is not known which.
+func (w *walk) localTraffic(at *step, door *entry, node *evidence.Node, strength strength) {
+	service, serving := door.service, door.behind.inRotation()
+	placed := every(serving, func(m *member) bool { return m.node != "" })
+	if service.LocalTraffic == evidence.No || !placed || node != nil && door.behind.servesOn(node.Name) {
+		return
+	}
+	name, where := "the node that takes the request", listOf(serving, func(m *member) string { return m.node })
+	subjects := []string{service.Subject()}
+	if node != nil {
+		name, subjects = node.Name, append(subjects, node.Subject())
+	}
+	f := finding{
+		code: diagnosis.ProxyNoLocalEndpoint, strength: strength, predicts: timedOut | refused,
+		brief: fmt.Sprintf("%s drops %s: the traffic policy is Local, and no endpoint runs there", name, door.portName()),
+		summary: fmt.Sprintf("%s has externalTrafficPolicy Local, so only %s can serve it, and the request goes to %s.",
+			service.Title(), where, name),
+		subjects: subjects,
+		evidence: []observation{
+			cite(service.Source, "%s: externalTrafficPolicy is Local", service.Title()),
+			cite(serving[0].source, "its ready endpoints are on %s", where),
+		},
+		fix: []diagnosis.Fix{
+			change(&service.Meta, w.set(service.Ref, "/spec/externalTrafficPolicy", "Cluster"), "Let every node pass the request on. The pods then no longer see the client's address."),
+			advice("", "Send the request to %s, or run a pod on every node that takes traffic.", w.nodeWithAddress(serving[0].node)),
+		},
+	}
+	switch {
+	case service.LocalTraffic == evidence.Unknown && w.symptoms&f.predicts == 0:
+		return
+	case service.LocalTraffic == evidence.Unknown:
+		f.strength, f.brief, f.evidence = candidate, "", f.evidence[1:]
+		f.summary = fmt.Sprintf("If %s has externalTrafficPolicy Local, only %s can serve it.", service.Title(), where)
+		f.checks = []diagnosis.Check{w.check(evidence.Just(service.Ref), "shows its traffic policy")}
+	case !door.behind.complete:
+		f.strength = min(f.strength, suggested)
+	}
+	w.add(at, f)
+}
+
+func (w *walk) nodeWithAddress(name string) string {
+	if node := w.node(name); node != nil && len(node.Internal) > 0 {
+		return fmt.Sprintf("%s (%s)", name, slices.Concat(node.External, node.Internal)[0])
+	}
+	return name
+}
+
+// portNotServed judges a request to a node on a port that nothing in the cluster claims.
+func (w *walk) portNotServed(door, intended *entry) {
+	defer func(ceiling strength) { w.ceiling = ceiling }(w.ceiling)
+	w.ceiling = seen
+	node, port := door.node, door.nodePort
+	door.step = w.step("node", node.Name)
+	if !w.facts.Listed(exposedServices) || !w.facts.Listed(podsOn(node)) {
+		door.step.unknown("what serves port %d on %s was not seen", port, node.Name)
+		w.need(exposedServices)
+		w.need(podsOn(node))
+		return
+	}
+	door.step.unknown("port %d on %s is no NodePort and no hostPort", port, node.Name)
+	// A program on the node itself may serve the port, so only a refusal shows that nothing does.
+	f := finding{
+		code: diagnosis.NodePortNotServed, strength: seenIf(w.symptoms == refused), predicts: noConnection,
+		summary:  fmt.Sprintf("Nothing in the cluster serves port %d on node %s: it is no NodePort and no hostPort.", port, node.Name),
+		subjects: []string{node.Subject()},
+		evidence: []observation{cite(node.Source, "%s has the address that the request goes to", node.Title())},
+	}
+	service, meant := intended.service, intended.port
+	if service == nil {
+		service, _ = find(w.facts.Services.All(), func(s *evidence.Service) (found bool) {
+			meant, found = find(s.Ports.Value, func(p evidence.ServicePort) bool {
+				return p.NodePort != 0 && (p.Port == port || p.Target.Number == port)
+			})
+			return found
+		})
+	}
+	switch there := w.url; {
+	case service == nil:
+		exposed := where(w.facts.Services.All(), func(s *evidence.Service) bool { return len(s.Ports.Value) > 0 && s.Ports.Value[0].NodePort != 0 })
+		f.fix = []diagnosis.Fix{advice(w.kubectl("", "get", "services", "-A"), "Use a NodePort, or give your Service one. %s", cmp.Or(listOf(exposed, func(s *evidence.Service) string {
+			return fmt.Sprintf("%s has %d", s.Path(), s.Ports.Value[0].NodePort)
+		}), "No Service has one")+".")}
+	case meant.NodePort != 0:
+		there.Port = meant.NodePort
+		f.verify = w.request(there, w.pin())
+		f.evidence = append(f.evidence, cite(service.Source, "%s has port %d, whose NodePort is %d", service.Title(), meant.Port, meant.NodePort))
+		f.fix = []diagnosis.Fix{advice(f.verify, "Use the NodePort of %s, %d.", service.Title(), meant.NodePort)}
+	default:
+		f.evidence = append(f.evidence, cite(service.Source, "%s is of type %s", service.Title(), service.Type))
+		f.fix = []diagnosis.Fix{change(&service.Meta, w.set(service.Ref, "/spec/type", evidence.TypeNodePort), "Make %s a NodePort, and use the port that it is given.", service.Title())}
+	}
+	w.add(door.step, f)
+}

@@ -1,0 +1,264 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/lasthop/lasthop/diagnosis"
+	"github.com/lasthop/lasthop/internal/evidence"
+)
+
+// sockets is what listens inside a pod.
+type sockets struct {
+	listeners []evidence.Listener
+	// complete says that nothing else does. source is where that was seen.
+	complete bool
+	source   evidence.Source
+}
+
+func (w *walk) socketsOf(b *backend, m *member) sockets {
+	// kubectl exec on a workload or a Service picks one of its pods, which stands for those of the same template.
+	names := []string{m.ref.Subject()}
+	if m.pod != nil && m.pod.Owner.Name != "" {
+		names = append(names, m.pod.Owner.Subject())
+	}
+	if b.service != nil && (len(b.members) == 1 || m.pod != nil && !m.pod.Whole() && namedAfter(m.name, b.service.Name)) {
+		names = append(names, b.service.Subject())
+		if m.pod == nil || !m.pod.Whole() {
+			names = append(names, evidence.Ref{Kind: evidence.KindDeployment, Namespace: b.service.Namespace, Name: b.service.Name}.Subject())
+		}
+	}
+	for _, name := range names {
+		switch host := w.facts.Hosts[name]; {
+		case host != nil && host.AllListeners != nil:
+			return sockets{host.Listeners, true, *host.AllListeners}
+		case host != nil && len(host.Listeners) > 0:
+			return sockets{listeners: host.Listeners, source: host.Listeners[0].Source}
+		}
+	}
+	return sockets{}
+}
+
+func (s sockets) on(port int) []evidence.Listener {
+	return where(s.listeners, func(l evidence.Listener) bool { return l.Port == port })
+}
+
+func isLoopback(listener evidence.Listener) bool { return listener.Address.IsLoopback() }
+
+func (s sockets) loopbackOnly(port int) bool { return every(s.on(port), isLoopback) }
+
+func (s sockets) describe() string {
+	return cmp.Or(listOf(s.listeners, listening), "no TCP port")
+}
+
+func (m *member) container() string {
+	if m.pod == nil {
+		return ""
+	}
+	own, _ := find(m.pod.Spec.Value.Containers, func(c evidence.Container) bool { return c.Program == nil || c.Program.Name != evidence.MeshProxy })
+	return own.Name
+}
+
+// meshed reports whether a sidecar takes the pod's traffic first, so that the application's own sockets say little.
+func (m *member) meshed() bool {
+	return m.pod != nil && slices.ContainsFunc(m.pod.Spec.Value.Containers, func(c evidence.Container) bool {
+		return c.Program != nil && c.Program.Name == evidence.MeshProxy
+	})
+}
+
+// judgePort works out whether a running pod takes connections on its port, at its own address.
+// A port-forward alone cannot tell: it dials loopback, which real traffic never does.
+func (w *walk) judgePort(b *backend, m *member) {
+	if b.port.Protocol != evidence.TCP && b.port.Protocol != "" {
+		return
+	}
+	w.askAboutPort(b, m)
+	s := w.socketsOf(b, m)
+	forwardRefused, dialRefused := every(m.tries, ending(refused)), every(m.dials, ending(refused))
+	accepts := slices.ContainsFunc(s.on(m.port), func(l evidence.Listener) bool {
+		return !isLoopback(l) && (len(m.addresses) == 0 || slices.ContainsFunc(m.addresses, l.Accepts))
+	})
+	switch {
+	case accepts || slices.ContainsFunc(m.dials, isReached):
+		if forwardRefused {
+			w.dismiss(fmt.Sprintf("a port-forward to %s is refused", m.name), "the server listens on the pod's own address, which is where real traffic goes")
+		}
+		if forwardRefused || len(m.tries) == 0 {
+			m.step.ok("%s listens on port %d", m.where(), m.port)
+		}
+	case s.loopbackOnly(m.port), dialRefused && every(m.tries, isReached):
+		f := w.loopbackOnly(m, s)
+		f.predicts, f.proven = b.front.refusal, dialRefused
+		if !s.loopbackOnly(m.port) && w.policyOver([]*member{m}) != nil || m.meshed() || b.forwarded {
+			f.strength = candidate
+		}
+		w.addForMember(b, m, f)
+	case s.complete || forwardRefused:
+		f := w.closedPort(b, m, s)
+		f.predicts, f.proven, f.strength = b.front.refusal, forwardRefused, seenIf(s.complete || dialRefused)
+		w.addForMember(b, m, f)
+	case len(m.tries) > 0 || m.pod == nil:
+	case b.router != nil && len(b.router.EntryPoints()) > 0:
+		w.noEntryPoint(b, m)
+	default:
+		w.undeclaredPortNumber(b, m.step, m.pod.Spec.Value, m.pod.Source, m.port)
+	}
+}
+
+// askAboutPort asks for the dearer views of a port, once something suggests that it is closed.
+func (w *walk) askAboutPort(b *backend, m *member) {
+	if m.ref.Name == "" || slices.Index(b.inRotation(), m) >= maxProbedPods {
+		return
+	}
+	look := evidence.Sockets{Pod: m.ref, Container: m.container()}
+	dial := evidence.Probe{Aim: evidence.Aim{Way: evidence.ViaAPIServer, Into: m.ref, Port: m.port}, Tries: 1}
+	suspect := effectsOf(m.tries)&refused != 0 || (w.symptoms|effectsOf(w.inside))&b.front.refusal != 0
+	direct := !w.target.IsURL() && w.target.Object.Kind != evidence.KindIngress
+	if (suspect || direct) && !w.socketsOf(b, m).complete {
+		w.ask(look)
+		if suspect {
+			w.needs = append(w.needs, look)
+		}
+		if w.refused(look) {
+			w.ask(dial)
+		}
+	}
+	if b.front.silence&gatewayTimeout != 0 && len(b.members) > 1 && w.target.IsURL() {
+		w.askOnFailure(b.front.silence, dial)
+	}
+}
+
+func (w *walk) loopbackOnly(m *member, s sockets) finding {
+	f := finding{
+		code: diagnosis.PodLoopbackOnly, strength: seenIf(s.complete),
+		brief:    fmt.Sprintf("%s listens on loopback only", m.where()),
+		summary:  fmt.Sprintf("The server in Pod %s listens on loopback only, so nothing outside the pod can reach port %d.", m.ref.Path(), m.port),
+		subjects: []string{m.subject()},
+		checks:   []diagnosis.Check{w.check(evidence.Sockets{Pod: m.ref}, "shows the address on which the server listens")},
+	}
+	if on := s.on(m.port); len(on) > 0 {
+		f.evidence = []observation{cite(on[0].Source, "%s listens on %s", m.name, listOf(on, listening))}
+	} else {
+		f.evidence = []observation{w.citeAll(m.dials)}
+	}
+	if len(m.tries) > 0 {
+		tried := w.citeAll(m.tries)
+		f.evidence = append(f.evidence, cite(tried.source, "%s, which dials loopback", tried.text))
+	}
+	f.fix = []diagnosis.Fix{w.inPod(m, "Make the server listen on 0.0.0.0:%d, in its arguments, environment or configuration.", m.port)}
+	return f
+}
+
+// inPod is a fix in a member's own specification.
+func (w *walk) inPod(m *member, format string, args ...any) diagnosis.Fix {
+	if m.pod == nil {
+		return advice("", format, args...)
+	}
+	source := w.source(m.pod)
+	if source.Kind == evidence.KindPod { // a pod's command cannot be edited
+		return change(source, "", format, args...)
+	}
+	return change(source, w.on(source.Ref, "edit"), format, args...)
+}
+
+// closedPort decides whose fault a closed port is: the Service's, if it aims elsewhere than the pod serves, or else the pod's.
+func (w *walk) closedPort(b *backend, m *member, s sockets) finding {
+	var declared []evidence.ContainerPort
+	if m.pod != nil {
+		declared = where(m.pod.Spec.Value.Ports(), func(p evidence.ContainerPort) bool { return p.Protocol == evidence.TCP })
+	}
+	f := finding{
+		code:     diagnosis.PodNotListening,
+		brief:    fmt.Sprintf("nothing listens on port %d in %s", m.port, m.where()),
+		summary:  fmt.Sprintf("Nothing listens on port %d in Pod %s.", m.port, m.ref.Path()),
+		subjects: []string{m.subject()},
+		fix:      []diagnosis.Fix{w.inPod(m, "Make the server listen on port %d.", m.port), advice(w.on(m.ref, "logs", "--tail=50"), "If it should already, its log may say why it does not:")},
+		checks:   []diagnosis.Check{w.check(evidence.Sockets{Pod: m.ref}, "shows the ports on which it listens")},
+	}
+	if s.complete && !m.hostNetwork() {
+		f.evidence = append(f.evidence, cite(s.source, "%s listens on %s", m.name, s.describe()))
+	}
+	if len(m.tries) > 0 {
+		f.evidence = append(f.evidence, w.citeAll(m.tries))
+	}
+	if len(f.evidence) == 0 {
+		f.evidence = []observation{cite(s.source, "nothing listens on port %d", m.port)}
+	}
+	if len(s.on(m.port)) > 0 {
+		f.summary = fmt.Sprintf("Pod %s listens on %s, but its endpoint is %s.", m.ref.Path(), listOf(s.on(m.port), describeAddress), listOf(m.addresses, netip.Addr.String))
+		f.fix = []diagnosis.Fix{w.inPod(m, "Make the server listen on [::]:%d, which takes both IPv4 and IPv6.", m.port)}
+		return f
+	}
+	if w.isStranger(b, m) {
+		f.summary += fmt.Sprintf(" %s selects it beside the pods that serve, so it gets a share of the requests.", b.service.Title())
+		f.fix = append(w.evict(b, m), f.fix[0])
+		return f
+	}
+
+	open := where(s.listeners, func(l evidence.Listener) bool { return !isLoopback(l) && !m.hostNetwork() })
+	served, _ := find(declared, func(p evidence.ContainerPort) bool { return !s.complete || len(s.on(p.Port)) > 0 })
+	if served.Port == 0 && len(open) > 0 {
+		served.Port = open[0].Port
+	}
+	if served.Port == 0 || b.service == nil {
+		return f
+	}
+	if slices.ContainsFunc(declared, func(p evidence.ContainerPort) bool { return p.Port == m.port }) && b.router == nil {
+		if len(open) > 0 {
+			f.summary += fmt.Sprintf(" It declares that port, but listens on %d.", open[0].Port)
+			f.fix = []diagnosis.Fix{f.fix[0], w.retarget(b, open[0].Port)}
+		}
+		return f
+	}
+	if b.router != nil {
+		served.Port = cmp.Or(b.router.portFor(w.url.Scheme), served.Port)
+	}
+	mismatch := w.portMismatch(b, m.port, served.Port)
+	mismatch.brief = fmt.Sprintf("%s serves port %d, and the Service sends to %d", m.where(), served.Port, m.port)
+	mismatch.evidence, mismatch.checks = append(mismatch.evidence, f.evidence...), f.checks
+	return mismatch
+}
+
+func describeAddress(listener evidence.Listener) string {
+	return socket(listener.Address, listener.Port)
+}
+
+func (w *walk) portMismatch(b *backend, target, served int) finding {
+	service := b.service
+	return finding{
+		code: diagnosis.ServicePortMismatch, predicts: b.front.refusal,
+		summary:  fmt.Sprintf("%s sends to port %d, but its pods serve port %d.", service.Title(), target, served),
+		subjects: []string{service.Subject()},
+		evidence: []observation{cite(service.Source, "%s: port %d has targetPort %s", service.Title(), b.port.Port, cmp.Or(b.port.Target, evidence.PortRef{Number: target}))},
+		fix:      []diagnosis.Fix{w.retarget(b, served)},
+	}
+}
+
+// undeclaredPortNumber only suggests a fault: a server may well listen on a port that its pod does not declare.
+func (w *walk) undeclaredPortNumber(b *backend, at *step, spec evidence.PodSpec, source evidence.Source, target int) {
+	declared := where(spec.Ports(), func(p evidence.ContainerPort) bool { return p.Protocol == evidence.TCP })
+	if b.service == nil || target == 0 || len(declared) == 0 || slices.ContainsFunc(declared, func(p evidence.ContainerPort) bool { return p.Port == target }) {
+		return
+	}
+	f := w.portMismatch(b, target, declared[0].Port)
+	f.strength = suggested
+	f.brief = fmt.Sprintf("the pods declare port %d, and the Service sends to %d", declared[0].Port, target)
+	f.summary = fmt.Sprintf("%s sends to port %d, but its pods declare %s.", b.service.Title(), target, listOf(declared, describePort))
+	f.evidence = append(f.evidence, cite(source, "the pods declare %s", listOf(declared, describePort)))
+	f.checks = []diagnosis.Check{w.check(evidence.Sockets{Pod: b.service.Ref}, "shows the ports on which the pod really listens")}
+	w.add(at, f)
+}
+
+// noEntryPoint finds a controller whose settings open no entry point on the port that it is sent requests on.
+func (w *walk) noEntryPoint(b *backend, m *member) {
+	if b.router.entryPoint(m.port) != nil || b.service == nil {
+		return
+	}
+	f := w.portMismatch(b, m.port, b.router.portFor(w.url.Scheme))
+	f.strength, f.brief = seen, b.router.Name()+" has no entry point on port "+strconv.Itoa(m.port)
+	f.evidence = append(f.evidence, b.router.citeEntryPoints())
+	w.addForMember(b, m, f)
+}

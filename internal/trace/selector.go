@@ -1,0 +1,226 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lasthop/lasthop/diagnosis"
+	"github.com/lasthop/lasthop/internal/evidence"
+)
+
+var workloadKinds = []evidence.Kind{evidence.KindDeployment, evidence.KindStatefulSet, evidence.KindDaemonSet}
+
+// Controllers add these labels, so a selector should not hold them.
+var generatedLabels = []string{"pod-template-hash", "controller-revision-hash", "pod-template-generation", "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"}
+
+// noMembers works out why a Service has no pod at all.
+func (w *walk) noMembers(b *backend) {
+	service, selector := b.service, b.service.Selector.Value
+	b.step.unknown("the pods behind %s were not seen", b.step.subject)
+	allPods := evidence.Listing{Kind: evidence.KindPod, Namespace: service.Namespace}
+	workloadsKnown := true
+	if b.complete {
+		b.step.unknown("%s has no endpoints", b.step.subject)
+		w.list(allPods)
+		for _, kind := range workloadKinds {
+			listed := w.list(evidence.Listing{Kind: kind, Namespace: service.Namespace})
+			workloadsKnown = workloadsKnown && (listed || kind != evidence.KindDeployment)
+		}
+	}
+	b.workload = w.workloadBehind(service)
+	switch {
+	case b.workload != nil && w.idleWorkload(b.step, b.workload, b.front.empty, b.complete):
+	case b.workload != nil && (!b.complete || b.workload.Form == evidence.Manifest):
+		b.step.ok("%s → the pods of %s", b.step.subject, b.workload.Title())
+		w.judged = w.judged || b.workload.Whole()
+		w.undeclaredPortNumber(b, b.step, b.workload.Template.Value, b.workload.Source, b.port.Target.Number)
+		w.needs = append(w.needs, evidence.Listing{Kind: evidence.KindPod, Namespace: service.Namespace, Selector: selector})
+	case b.workload != nil && b.workload.Whole() && service.Selector.Known:
+		w.add(b.step, w.notCreated(b.workload, b.front.empty))
+	case service.Selector.Known && len(selector) == 0:
+		w.noSelector(b)
+	default:
+		w.wrongSelector(b, workloadsKnown)
+		w.needs = append(w.needs, allPods)
+	}
+}
+
+// workloadBehind returns the workload whose pods the Service would select, preferring one that wants some.
+func (w *walk) workloadBehind(service *evidence.Service) *evidence.Workload {
+	matching := where(w.facts.Workloads.In(service.Namespace), func(workload *evidence.Workload) bool {
+		selects := service.Selector.Value.Selects(workload.PodLabels, workload.Whole())
+		if !service.Selector.Known || selects == evidence.Unknown {
+			return workload.Name == service.Name
+		}
+		return len(service.Selector.Value) > 0 && selects == evidence.Yes
+	})
+	if wanting, found := find(matching, func(workload *evidence.Workload) bool { return workload.Replicas != evidence.Known(0) }); found {
+		return wanting
+	}
+	first, _ := find(matching, func(*evidence.Workload) bool { return true })
+	return first
+}
+
+// idleWorkload reports whether a workload says itself why it has no pods. podless says that it is known to have none.
+func (w *walk) idleWorkload(at *step, workload *evidence.Workload, predicts effect, podless bool) bool {
+	if workload.CreateFailure != "" {
+		f := w.notCreated(workload, predicts)
+		f.strength = seenIf(podless)
+		w.add(at, f)
+		return true
+	}
+	if workload.Replicas != evidence.Known(0) {
+		return false
+	}
+	f := finding{
+		code: diagnosis.ServiceNoReplicas, strength: seen, predicts: predicts,
+		brief:    workload.Title() + " is scaled to zero",
+		summary:  workload.Title() + " is scaled to zero, so no pod can take the request.",
+		subjects: []string{workload.Subject()},
+		evidence: []observation{cite(workload.Source, "%s wants 0 pods", workload.Title())},
+		fix:      []diagnosis.Fix{change(&workload.Meta, w.on(workload.Ref, "scale", "--replicas=1"), "Scale it up.")},
+	}
+	if workload.Kind == evidence.KindDaemonSet {
+		f.brief, f.summary = workload.Title()+" fits no node", workload.Title()+" has no pods, because no node fits its node selector and tolerations."
+		f.fix = []diagnosis.Fix{change(&workload.Meta, w.on(workload.Ref, "edit"), "Make its nodeSelector, affinity and tolerations fit a node.")}
+	}
+	if w.controllerIn(&workload.Meta, workload.Template) != nil && w.target.Object != workload.Ref {
+		f.code, f.summary = diagnosis.IngressNoController, "No ingress controller runs: "+f.summary
+	}
+	w.add(at, f)
+	return true
+}
+
+func (w *walk) notCreated(workload *evidence.Workload, predicts effect) finding {
+	f := finding{
+		code: diagnosis.PodNotCreated, strength: seen, predicts: predicts,
+		brief:    workload.Title() + " has created no pod",
+		summary:  workload.Title() + " wants pods, but cannot create them.",
+		subjects: []string{workload.Subject()},
+		fix:      []diagnosis.Fix{advice(w.kubectl(workload.Namespace, "get", "events", "--field-selector", "reason=FailedCreate"), "Remove what refuses the pods. The events name it:")},
+	}
+	if workload.CreateFailure != "" {
+		f.evidence = []observation{cite(workload.Source, "%s", workload.CreateFailure)}
+	} else if events := w.events(workload.Ref); len(events) > 0 {
+		f.evidence = []observation{cite(events[0].Source, "%s: %s", events[0].Reason, events[0].Message)}
+	} else {
+		f.strength, f.evidence = suggested, []observation{cite(workload.Source, "%s wants pods, and has none", workload.Title())}
+	}
+	return f
+}
+
+func (w *walk) noSelector(b *backend) {
+	service := b.service
+	if !b.complete {
+		w.need(evidence.Listing{Kind: evidence.KindEndpointSlice, Namespace: service.Namespace, Selector: evidence.Labels{evidence.ServiceNameLabel: service.Name}})
+		return
+	}
+	w.add(b.step, finding{
+		code: diagnosis.ServiceSelectorMismatch, strength: seen, predicts: b.front.empty,
+		brief:    b.step.subject + " has no selector and no endpoints",
+		summary:  service.Title() + " has no selector, and nobody has given it endpoints.",
+		subjects: []string{service.Subject()},
+		evidence: []observation{cite(service.Source, "%s has no selector", service.Title())},
+		fix:      []diagnosis.Fix{change(&service.Meta, w.on(service.Ref, "edit"), "Give it a selector, or create an EndpointSlice for it.")},
+	})
+}
+
+// labelled is a pod or a workload that a selector may have been meant for.
+type labelled struct {
+	meta   *evidence.Meta
+	labels evidence.Labels
+	// namesake says that it is called what the Service is.
+	namesake bool
+	score    int
+}
+
+// meantFor returns what the Service's selector comes closest to.
+func (w *walk) meantFor(service *evidence.Service) (labelled, bool) {
+	var all []labelled
+	for _, workload := range w.facts.Workloads.In(service.Namespace) {
+		all = append(all, labelled{meta: &workload.Meta, labels: workload.PodLabels, namesake: workload.Name == service.Name})
+	}
+	for _, pod := range where(w.facts.Pods.In(service.Namespace), isAlive) {
+		all = append(all, labelled{meta: &pod.Meta, labels: pod.Labels, namesake: namedAfter(pod.Name, service.Name)})
+	}
+	var best labelled
+	for _, one := range all {
+		if one.namesake {
+			one.score = 4
+		}
+		for key, want := range service.Selector.Value {
+			switch got := one.labels[key]; {
+			case got == want, slices.Contains(slices.Collect(maps.Values(one.labels)), want):
+				one.score += 2
+			case resembles(got, want):
+				one.score++
+			}
+		}
+		if one.score > best.score && len(one.labels) > 0 {
+			best = one
+		}
+	}
+	return best, best.score > 0
+}
+
+// mendedSelector keeps the selector's keys where the pods have them.
+func mendedSelector(selector, labels evidence.Labels) evidence.Labels {
+	mended := evidence.Labels{}
+	for key := range selector {
+		if value, has := labels[key]; has {
+			mended[key] = value
+		}
+	}
+	if len(mended) < len(selector) {
+		mended = maps.Clone(labels)
+		maps.DeleteFunc(mended, func(key, _ string) bool { return slices.Contains(generatedLabels, key) })
+	}
+	return mended
+}
+
+func (w *walk) wrongSelector(b *backend, workloadsKnown bool) {
+	service, selector := b.service, b.service.Selector.Value
+	meant, near := w.meantFor(service)
+	shown := "its selector"
+	if len(selector) > 0 {
+		shown += " " + selector.String()
+	}
+	f := finding{
+		code: diagnosis.ServiceSelectorMismatch, strength: candidate, predicts: b.front.empty,
+		brief:    fmt.Sprintf("%s has no endpoints: %s matches no pod", b.step.subject, shown),
+		summary:  fmt.Sprintf("%s has no endpoints, because %s matches no pod.", service.Title(), shown),
+		subjects: []string{service.Subject()},
+		evidence: []observation{cite(service.Source, "%s selects %s", service.Title(), cmp.Or(selector.String(), "by labels that were not shown"))},
+		fix:      []diagnosis.Fix{change(&service.Meta, w.kubectl(service.Namespace, "get", "pods", "--show-labels"), "Give the Service the labels of its pods, or deploy those pods in %s. These run there:", service.Namespace)},
+		checks: []diagnosis.Check{{
+			Where: onClient, Command: w.kubectl(service.Namespace, "get", "services,deployments,pods", "-o", "wide", "--show-labels"),
+			Why: "shows the selector beside the pods' labels",
+		}},
+	}
+	contradicts := near && len(selector) > 0 && selector.Selects(meant.labels, meant.meta.AllLabels) == evidence.No
+	if contradicts {
+		f.evidence = append(f.evidence, cite(meant.meta.Source, "%s has the pod labels %s", meant.meta.Title(), meant.labels))
+		mended := mendedSelector(selector, meant.labels)
+		f.fix = []diagnosis.Fix{change(&service.Meta, w.set(service.Ref, "/spec/selector", mended), "Select the pods of %s, by %s.", meant.meta.Title(), mended)}
+	}
+	readyNamesake := slices.ContainsFunc(w.facts.Pods.In(service.Namespace), func(pod *evidence.Pod) bool {
+		return pod.Ready == evidence.Yes && namedAfter(pod.Name, service.Name)
+	})
+	everyPodRuledOut := w.facts.Listed(evidence.Listing{Kind: evidence.KindPod, Namespace: service.Namespace, Selector: selector}) && len(selector) > 0 &&
+		!slices.ContainsFunc(w.facts.Pods.In(service.Namespace), func(pod *evidence.Pod) bool { return selector.Selects(pod.Labels, pod.AllLabels) == evidence.Unknown })
+	switch {
+	case everyPodRuledOut && workloadsKnown, b.complete && contradicts && meant.namesake:
+		f.strength = seen
+	case everyPodRuledOut && contradicts, contradicts && meant.namesake:
+		f.strength, f.proven = suggested, true
+	case !b.complete:
+		return
+	case readyNamesake && b.port.Target.Number > 0: // with a numbered port, a ready pod that is selected is an endpoint
+		f.strength, f.proven = suggested, true
+	default:
+		f.brief, f.summary = "", fmt.Sprintf("%s has no endpoints: %s may match no pod, or its workload may have none.", service.Title(), shown)
+	}
+	w.add(b.step, f)
+}
