@@ -107,7 +107,8 @@ type Check struct {
 	// Where is "client" or "node/NAME".
 	Where   string `json:"where"`
 	Command string `json:"command"`
-	Why     string `json:"why"`
+	// Why says what the command does, starting with a verb: "shows …".
+	Why string `json:"why"`
 }
 
 // Dismissal is something that looks like the cause and is not.

@@ -74,11 +74,11 @@ func (p Probe) Key() string {
 func (p Probe) Topic() string {
 	switch p.Way {
 	case ViaForward:
-		return "a port-forward to " + p.destination()
+		return "the answer of " + p.destination() + " through a port-forward"
 	case ViaAPIServer:
 		return "a connection from the API server to " + p.destination()
 	default:
-		return "the request to " + p.destination()
+		return "the answer at " + p.destination()
 	}
 }
 

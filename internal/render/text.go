@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/lasthop/lasthop/diagnosis"
@@ -46,9 +47,9 @@ func Text(w io.Writer, report diagnosis.Report, style Style) error {
 		p.prose(p.lead(0, green, "Clear: ", 0), bold, report.Summary, "")
 	}
 	for i, check := range report.Next {
-		why := check.Why
+		why := "This " + check.Why + ":"
 		if node, onNode := strings.CutPrefix(check.Where, "node/"); onNode {
-			why = "on node " + node + ": " + why
+			why = "On node " + node + ", this " + check.Why + ":"
 		}
 		p.prose(p.label(i, "next"), plain, why, "")
 		p.command(p.indented(), check.Command)
@@ -122,7 +123,7 @@ func (p *page) cause(cause diagnosis.Cause) {
 			p.prose(p.label(1, ""), yellow, fix.Owner+".", "")
 		}
 	}
-	if cause.Verify != "" {
+	if cause.Verify != "" && !slices.ContainsFunc(cause.Fix, func(fix diagnosis.Fix) bool { return fix.Command == cause.Verify }) {
 		p.command(p.label(0, "verify"), cause.Verify)
 	}
 }

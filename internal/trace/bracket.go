@@ -93,7 +93,7 @@ func (w *walk) bracketEntry(door *entry, behind *backend) {
 	}
 	port := w.url.Port
 	firewall := onNode(node, "sudo iptables-save -c; sudo nft list ruleset", "shows the node's rules; the counter of a rule that drops the request grows with each try")
-	arrivals := onNode(node, fmt.Sprintf("sudo tcpdump -ni any -c 10 tcp port %d", port), "run it while you repeat the request: if no packet shows, it is lost before the node")
+	arrivals := onNode(node, fmt.Sprintf("sudo tcpdump -ni any -c 10 tcp port %d", port), "shows whether the request arrives at all, if you repeat it meanwhile")
 	suspect := func(code diagnosis.Code, predicts effect, check diagnosis.Check, summary, fix string) {
 		w.add(door.step, finding{
 			code: code, strength: candidate, predicts: predicts, summary: summary, subjects: []string{subject},
@@ -127,11 +127,11 @@ func (w *walk) bracketEntry(door *entry, behind *backend) {
 	if overlayFirst {
 		overlay()
 	}
+	filtered()
 	if door.service != nil || !behind.members[0].hostNetwork() {
 		suspect(diagnosis.NodeForwardDropped, timedOut|unreachable, firewall,
 			fmt.Sprintf("The FORWARD chain of %s may drop what it should pass on to pods.", subjectName(door)), "Accept forwarded traffic to and from the pod network.")
 	}
-	filtered()
 	if crosses && !overlayFirst {
 		overlay()
 	}
@@ -146,7 +146,7 @@ func subjectName(door *entry) string {
 
 func overlayCheck(node string) diagnosis.Check {
 	return onNode(node, "sudo tcpdump -ni any -c 10 udp port 8472 or udp port 4789 or ip proto 4",
-		"run it on both nodes while you repeat the request: packets that leave one and never reach the other are filtered between them")
+		"shows the overlay's packets; run it on both nodes, repeat the request, and see whether what leaves one reaches the other")
 }
 
 // bracketBackend lists what can stop a connection between a controller and pods that answer when asked directly.

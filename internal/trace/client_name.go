@@ -246,7 +246,7 @@ func (w *walk) strangeAddress(name *naming, door *entry) {
 	if len(there) > 0 {
 		f.evidence = append(f.evidence, w.citeAll(there))
 	} else {
-		f.checks = []diagnosis.Check{w.check(w.probe(way.address, way.port, 1), "if this works, the fault is the address, or lies between it and the cluster")}
+		f.checks = []diagnosis.Check{w.check(w.probe(way.address, way.port, 1), "shows whether the cluster's own address works")}
 	}
 	w.add(name.step, f)
 }

@@ -116,7 +116,7 @@ func (w *walk) portTaken(local *localPort, door *entry) {
 	f := finding{
 		code: diagnosis.ClientPortTaken, strength: candidate, predicts: anyReply,
 		brief:    fmt.Sprintf("port %d is answered by %s", port, local.holder()),
-		summary:  fmt.Sprintf("Port %d on the client is held by %s, so that answers and this cluster never sees the request.", port, local.holder()),
+		summary:  fmt.Sprintf("Port %d on the client is held by %s. That answers the request, and this cluster never sees it.", port, local.holder()),
 		subjects: []string{"port/" + strconv.Itoa(port)},
 		fix:      w.freePort(local, door),
 		checks:   w.checksFor([]evidence.Question{evidence.PortOwner{Port: port}}),
@@ -126,7 +126,7 @@ func (w *walk) portTaken(local *localPort, door *entry) {
 		f.evidence = []observation{cite(listener.Source, "%s (pid %d) listens on %s", cmp.Or(listener.Program, local.process.Program), listener.PID, listening(*listener))}
 		f.checks = nil
 		if local.process.Program == "" {
-			f.checks = []diagnosis.Check{{Where: onClient, Command: fmt.Sprintf("ps -p %d -o pid,args", listener.PID), Why: "its command line says what it forwards"}}
+			f.checks = []diagnosis.Check{{Where: onClient, Command: fmt.Sprintf("ps -p %d -o pid,args", listener.PID), Why: "shows its command line, which says what it forwards"}}
 		}
 	}
 	if local.forwarder != nil && local.forwarder.Clue != "" {

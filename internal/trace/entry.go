@@ -320,7 +320,7 @@ func (w *walk) withoutEntry(door *entry) {
 			door.step.unknown("no Service, node or pod of this cluster is known to take port %d at this address", w.url.Port)
 		}
 	}
-	for _, scope := range []evidence.Listing{exposedServices, allIngresses, allNodes} {
+	for _, scope := range []evidence.Listing{allNodes, exposedServices, allIngresses} {
 		if !w.facts.Listed(scope) {
 			w.need(scope)
 		}

@@ -62,19 +62,21 @@ func cite(source evidence.Source, format string, args ...any) observation {
 	return observation{source, fmt.Sprintf(format, args...)}
 }
 
-func (w *walk) add(at *step, f finding) *finding {
+func (w *walk) add(at *step, f finding) {
 	f.at, f.strength = at, min(f.strength, w.ceiling)
 	if w.outdated(&f) {
 		f.strength = candidate
 	}
 	for _, earlier := range w.findings {
+		if earlier.at == at && earlier.summary == f.summary {
+			return
+		}
 		if at.parent != nil && earlier.at.parent == at.parent && earlier.code == f.code && earlier.strength == f.strength && earlier.predicts == f.predicts {
 			earlier.twins = append(earlier.twins, &f)
-			return earlier
+			return
 		}
 	}
 	w.findings = append(w.findings, &f)
-	return &f
 }
 
 // outdated reports whether something was changed after the finding's evidence was seen, and before the request was made.

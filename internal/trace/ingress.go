@@ -62,7 +62,7 @@ func (w *walk) ingressHop(c *controller, pods *backend) {
 		r.request.Port = declared.Port
 	}
 	r.point = c.entryPoint(r.request.Port)
-	if !w.list(allIngresses) {
+	if !w.list(allIngresses) && len(w.ingressesFor(w.host)) == 0 {
 		w.needs = append(w.needs, allIngresses)
 	}
 	if c.meta != nil && c.meta.Form == evidence.Row {
@@ -93,7 +93,7 @@ func (w *walk) chooseRoute(r *routed, rivals customRoutes) bool {
 	if len(rivals.named) > 0 {
 		if len(routes) == 0 {
 			r.step.unknown("%s names this host; routes of that kind are not evaluated", rivals.named[0].Title())
-			w.followUps = append(w.followUps, diagnosis.Check{Where: onClient, Command: w.on(rivals.named[0].Ref, "describe"), Why: "shows the route and its status"})
+			w.leads = append(w.leads, diagnosis.Check{Where: onClient, Command: w.on(rivals.named[0].Ref, "describe"), Why: "shows the route and its status"})
 			return false
 		}
 		w.doubt(suggested)
@@ -197,7 +197,7 @@ func (w *walk) describeRoute(r *routed) {
 		w.doubt(suggested)
 	}
 	if len(route.Middlewares) > 0 && w.symptoms != 0 {
-		w.followUps = append(w.followUps, diagnosis.Check{
+		w.leads = append(w.leads, diagnosis.Check{
 			Where: onClient, Command: w.kubectl("", "get", "middlewares", "-A", "-o", "yaml"),
 			Why: "shows " + listOf(route.Middlewares, itself) + ", which may refuse or change the request",
 		})

@@ -91,7 +91,7 @@ func (w *walk) wrongClass(r *routed, obstacle routing.Obstacle, f *finding) {
 	own, hasOwn := find(classes.Known, func(c *evidence.IngressClass) bool {
 		return (c.Controller == routing.TraefikController) == (r.traefik != nil) && (wanted == "" || c.Name == wanted)
 	})
-	why := "which it does not serve"
+	why := "which is not this controller's"
 	switch other := classes.Named(class); {
 	case obstacle.Kind == routing.ClassAbsent:
 		why = "and no such IngressClass exists"
@@ -99,12 +99,12 @@ func (w *walk) wrongClass(r *routed, obstacle routing.Obstacle, f *finding) {
 		why = "which belongs to " + other.Controller
 		f.evidence = append(f.evidence, cite(other.Source, "%s has the controller %s", other.Title(), other.Controller))
 	case obstacle.Kind == routing.ClassLookupOff:
-		why, hasOwn = "and it is set not to look IngressClasses up", false
+		why, hasOwn = "and the controller is set not to look IngressClasses up", false
 	case wanted != "":
-		why = "and it takes only " + wanted
+		why = "and the controller takes only " + wanted
 		f.evidence = append(f.evidence, cite(r.meta.Source, "providers.kubernetesIngress.ingressClass is %s", wanted))
 	}
-	f.summary = fmt.Sprintf("%s ignores %s: that %s, %s.", r.Name(), ingress.Title(), has, why)
+	f.summary = fmt.Sprintf("%s %s, %s, so %s ignores it.", ingress.Title(), has, why, r.Name())
 
 	switch annotate := w.on(ingress.Ref, "annotate", "--overwrite", routing.ClassAnnotation+"="+cmp.Or(wanted, "traefik")); {
 	case hasOwn:

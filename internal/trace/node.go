@@ -179,7 +179,7 @@ func (w *walk) portNotServed(door, intended *entry) {
 	door.step.unknown("port %d on %s is no NodePort and no hostPort", port, node.Name)
 	// A program on the node itself may serve the port, so only a refusal shows that nothing does.
 	f := finding{
-		code: diagnosis.NodePortNotServed, strength: seenIf(w.symptoms == refused), predicts: noConnection,
+		code: diagnosis.NodePortNotServed, strength: seenIf(w.symptoms == refused), predicts: noConnection | cutOff,
 		summary:  fmt.Sprintf("Nothing in the cluster serves port %d on node %s: it is no NodePort and no hostPort.", port, node.Name),
 		subjects: []string{node.Subject()},
 		evidence: []observation{cite(node.Source, "%s has the address that the request goes to", node.Title())},

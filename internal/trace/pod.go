@@ -61,6 +61,10 @@ func (w *walk) addForMember(b *backend, m *member, f finding) {
 	if m.guessed {
 		f.strength, f.proven = min(f.strength, suggested), b.complete
 	}
+	if f.code == diagnosis.ServicePortMismatch && !slices.ContainsFunc(b.members, func(other *member) bool { return slices.ContainsFunc(other.tries, isReached) }) {
+		w.add(b.step, f)
+		return
+	}
 	if serving := len(b.inRotation()); serving > 1 && m.serving == evidence.Yes && f.strength > candidate {
 		f.oneIn = serving
 		w.repeat(triesPerEndpoint * serving)
@@ -89,7 +93,7 @@ func (w *walk) describeMember(b *backend, m *member) {
 		m.step.unknown("%s, port %d: %s", m.where(), m.port, results(m.tries, len(m.tries)))
 	case m.pod != nil && m.pod.Deleting:
 		m.step.ok("%s is shutting down", m.where())
-	case m.serving == evidence.Yes && len(w.tries) > 0 && w.symptoms == 0:
+	case m.serving == evidence.Yes && (every(w.tries, ending(served)) || every(w.inside, ending(served))):
 		m.step.ok("%s%s is ready", m.where(), runs)
 	case m.serving == evidence.Yes:
 		m.step.unknown("%s%s is ready; it was not tried directly", m.where(), runs)

@@ -100,12 +100,37 @@ func (w *walk) judgePort(b *backend, m *member) {
 		f := w.closedPort(b, m, s)
 		f.predicts, f.proven, f.strength = b.front.refusal, forwardRefused, seenIf(s.complete || dialRefused)
 		w.addForMember(b, m, f)
-	case len(m.tries) > 0 || m.pod == nil:
+	case len(m.tries) > 0:
+		w.unseenPort(b, m)
 	case b.router != nil && len(b.router.EntryPoints()) > 0:
 		w.noEntryPoint(b, m)
 	default:
-		w.undeclaredPortNumber(b, m.step, m.pod.Spec.Value, m.pod.Source, m.port)
+		if m.pod != nil {
+			w.undeclaredPortNumber(b, m.pod.Spec.Value, m.pod.Source, m.port)
+		}
+		w.unseenPort(b, m)
 	}
+}
+
+// unseenPort lists what a look inside the pod would rule in or out, when the symptom is that of a closed port.
+func (w *walk) unseenPort(b *backend, m *member) {
+	if w.symptoms&b.front.refusal&^(timedOut|unreachable) == 0 || b.router != nil {
+		return
+	}
+	into := m.ref
+	if into.Name == "" {
+		into = b.service.Ref
+	}
+	suspect := func(code diagnosis.Code, summary, fix string) {
+		w.add(m.step, finding{
+			code: code, strength: candidate, predicts: b.front.refusal, summary: fmt.Sprintf(summary, m.name, m.port), subjects: []string{m.subject()},
+			fix: []diagnosis.Fix{w.inPod(m, fix, m.port)}, checks: []diagnosis.Check{w.check(evidence.Sockets{Pod: into}, "shows where the server listens")},
+		})
+	}
+	if len(m.tries) == 0 {
+		suspect(diagnosis.PodNotListening, "%s may not listen on port %d.", "Make the server listen on port %d.")
+	}
+	suspect(diagnosis.PodLoopbackOnly, "%s may listen on port %d of loopback only.", "Make the server listen on 0.0.0.0:%d.")
 }
 
 // askAboutPort asks for the dearer views of a port, once something suggests that it is closed.
@@ -217,7 +242,7 @@ func (w *walk) closedPort(b *backend, m *member, s sockets) finding {
 		served.Port = cmp.Or(b.router.portFor(w.url.Scheme), served.Port)
 	}
 	mismatch := w.portMismatch(b, m.port, served.Port)
-	mismatch.brief = fmt.Sprintf("%s serves port %d, and the Service sends to %d", m.where(), served.Port, m.port)
+	mismatch.brief = fmt.Sprintf("%s → port %d, but the pods serve %d", b.step.subject, m.port, served.Port)
 	mismatch.evidence, mismatch.checks = append(mismatch.evidence, f.evidence...), f.checks
 	return mismatch
 }
@@ -238,18 +263,18 @@ func (w *walk) portMismatch(b *backend, target, served int) finding {
 }
 
 // undeclaredPortNumber only suggests a fault: a server may well listen on a port that its pod does not declare.
-func (w *walk) undeclaredPortNumber(b *backend, at *step, spec evidence.PodSpec, source evidence.Source, target int) {
+func (w *walk) undeclaredPortNumber(b *backend, spec evidence.PodSpec, source evidence.Source, target int) {
 	declared := where(spec.Ports(), func(p evidence.ContainerPort) bool { return p.Protocol == evidence.TCP })
 	if b.service == nil || target == 0 || len(declared) == 0 || slices.ContainsFunc(declared, func(p evidence.ContainerPort) bool { return p.Port == target }) {
 		return
 	}
 	f := w.portMismatch(b, target, declared[0].Port)
 	f.strength = suggested
-	f.brief = fmt.Sprintf("the pods declare port %d, and the Service sends to %d", declared[0].Port, target)
+	f.brief = fmt.Sprintf("%s → port %d, but the pods declare %d", b.step.subject, target, declared[0].Port)
 	f.summary = fmt.Sprintf("%s sends to port %d, but its pods declare %s.", b.service.Title(), target, listOf(declared, describePort))
 	f.evidence = append(f.evidence, cite(source, "the pods declare %s", listOf(declared, describePort)))
 	f.checks = []diagnosis.Check{w.check(evidence.Sockets{Pod: b.service.Ref}, "shows the ports on which the pod really listens")}
-	w.add(at, f)
+	w.add(b.step, f)
 }
 
 // noEntryPoint finds a controller whose settings open no entry point on the port that it is sent requests on.

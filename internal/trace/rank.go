@@ -134,9 +134,9 @@ func (w *walk) nextChecks(report *diagnosis.Report, roots []*finding) {
 	}
 	switch report.Verdict {
 	case diagnosis.Undetermined:
-		checks = append(checks, w.checksFor(w.needs)...)
+		checks = slices.Concat(checks, w.leads, w.checksFor(w.neededFirst()))
 		if len(checks) == 0 {
-			checks = append(slices.Clone(w.followUps), w.checksFor(slices.Concat(w.failed, w.open))...)
+			checks = w.checksFor(slices.Concat(w.failed, w.open))
 		}
 		if len(checks) == 0 {
 			checks = []diagnosis.Check{w.lastResort()}
@@ -146,6 +146,15 @@ func (w *walk) nextChecks(report *diagnosis.Report, roots []*finding) {
 	}
 	report.Next = appendNew(report.Next, checks, func(a, b diagnosis.Check) bool { return a.Command == b.Command && a.Where == b.Where })
 	report.Next = report.Next[:min(len(report.Next), maxChecks)]
+}
+
+// neededFirst starts at the client if no connection is made, and otherwise where the walk ended.
+func (w *walk) neededFirst() []evidence.Question {
+	needs := slices.Clone(w.needs)
+	if w.symptoms&noConnection == 0 {
+		slices.Reverse(needs)
+	}
+	return needs
 }
 
 func (w *walk) checksFor(questions []evidence.Question) []diagnosis.Check {

@@ -38,7 +38,7 @@ func (w *walk) probeMembers(b *backend) {
 			probe.Tries = 2 // to meet more than one of the pods behind it
 		}
 		w.ask(probe)
-		if w.symptoms != 0 && m == probed[0] {
+		if w.symptoms != 0 && m == probed[0] && (b.router == nil || !b.reached || w.symptoms&httpErrors == 0) {
 			w.needs = append(w.needs, probe)
 		}
 	}

@@ -35,7 +35,7 @@ func (w *walk) noMembers(b *backend) {
 	case b.workload != nil && (!b.complete || b.workload.Form == evidence.Manifest):
 		b.step.ok("%s → the pods of %s", b.step.subject, b.workload.Title())
 		w.judged = w.judged || b.workload.Whole()
-		w.undeclaredPortNumber(b, b.step, b.workload.Template.Value, b.workload.Source, b.port.Target.Number)
+		w.undeclaredPortNumber(b, b.workload.Template.Value, b.workload.Source, b.port.Target.Number)
 		w.needs = append(w.needs, evidence.Listing{Kind: evidence.KindPod, Namespace: service.Namespace, Selector: selector})
 	case b.workload != nil && b.workload.Whole() && service.Selector.Known:
 		w.add(b.step, w.notCreated(b.workload, b.front.empty))

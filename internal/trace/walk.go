@@ -29,8 +29,8 @@ type walk struct {
 	dismissed []diagnosis.Dismissal
 	// needs are the questions without whose answers the walk could not go on.
 	needs []evidence.Question
-	// followUps are worth running even when all is clear.
-	followUps []diagnosis.Check
+	// leads are checks on the parts of the path that are not evaluated. followUps are worth running when all is clear.
+	leads, followUps []diagnosis.Check
 
 	// worksFrom is the step from which on the request is known to be served, or nil.
 	worksFrom *step

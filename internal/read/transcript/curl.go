@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/model/proxyenv"
 	"github.com/lasthop/lasthop/internal/read/recognise"
 )
 
@@ -127,9 +128,31 @@ func readCurl(s *session, r *run) {
 		}
 		attempt.From, attempt.Source = r.host, s.source(cmp.Or(exchange.line, r.line))
 		s.throughForward(&attempt, r)
+		if attempt.Way == evidence.Direct && !exchange.address.IsValid() && !command.has("noproxy") {
+			s.terse = append(s.terse, len(s.facts.Attempts))
+		}
 		s.facts.Attempts = append(s.facts.Attempts, attempt)
 		if command.has("location") && attempt.Reply.Location != "" {
 			return
+		}
+	}
+}
+
+// throughProxies re-aims the attempts that proxy variables must have caught. People often print those after the request.
+func (s *session) throughProxies() {
+	for _, at := range s.terse {
+		attempt := &s.facts.Attempts[at]
+		host := s.facts.Hosts[attempt.From]
+		if host == nil {
+			continue
+		}
+		name := proxyenv.Choose(host.ProxyVariables, evidence.URL{Scheme: attempt.Scheme, Host: attempt.Name, Port: attempt.Port})
+		// curl ignores this one spelling.
+		if name == "" || name == "HTTP_PROXY" || attempt.Source.Before(host.ProxyVariables[name].Source) {
+			continue
+		}
+		if attempt.Way, attempt.Address = evidence.ViaProxy, (netip.Addr{}); !attempt.Outcome.Reached() {
+			attempt.Outcome = evidence.ProxyFailed
 		}
 	}
 }

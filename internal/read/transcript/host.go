@@ -58,6 +58,9 @@ func readEnvironment(s *session, r *run) {
 
 func readExport(s *session, r *run) {
 	for _, word := range r.words[1:] {
+		if strings.Contains(strings.ToLower(word), "_proxy=") {
+			s.changed(r)
+		}
 		s.variable(r.host, textLine{r.line, word})
 	}
 }

@@ -45,6 +45,8 @@ type session struct {
 	epoch int
 	// forwards are the port-forwards that were started, by host.
 	forwards map[string][]*evidence.Forwarder
+	// terse indexes the attempts whose output does not say whether a proxy carried them.
+	terse []int
 }
 
 // Read adds the facts of a transcript to into. Text before the first prompt is read if it is a kubectl table.
@@ -59,6 +61,7 @@ func Read(into *evidence.Evidence, text string, options Options) {
 			s.dispatch(r)
 		}
 	}
+	s.throughProxies()
 }
 
 func (s *session) dispatch(r *run) {

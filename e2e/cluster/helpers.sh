@@ -1,0 +1,43 @@
+# What the scripts in ../faults may call. They run in this folder.
+set -e
+
+on() { ./rig on "$@"; }
+k() { on n1 kubectl "$@"; }
+
+# roll NAMESPACE WORKLOAD waits for a rollout, and for the old pods to go.
+roll() {
+  k -n "$1" rollout status "$2" --timeout 60s
+  while k -n "$1" get pods | grep -q Terminating; do sleep 0.3; done
+}
+
+# set_field NAMESPACE OBJECT POINTER JSON
+set_field() { k -n "$1" patch "$2" --type json -p "[{\"op\": \"add\", \"path\": \"$3\", \"value\": $4}]"; }
+
+# replace_web JSON-FIELDS changes the app's container, with no old pod left to serve.
+replace_web() {
+  k -n shop scale deploy web --replicas 0
+  k -n shop wait --for delete pod -l app=web --timeout 60s
+  k -n shop patch deploy web -p "{\"spec\": {\"replicas\": 1, \"template\": {\"spec\": {\"containers\": [{\"name\": \"web\", $1}]}}}}"
+}
+
+# restore puts back what workloads.yaml says.
+restore() {
+  k get ingressclass traefik || k apply -f workloads.yaml
+  k create --dry-run=client -f workloads.yaml -o json |
+    python3 -c 'import json, re, sys; print(*(o for o in re.split(r"(?m)^(?=\{)", sys.stdin.read()) if o and json.loads(o)["kind"] in sys.argv))' \
+      Deployment Service Ingress ClusterRole | k replace -f -
+  roll ingress deploy/traefik
+  roll shop deploy/web
+}
+
+# spawn COMMAND… runs it on the client until unspawn.
+spawn() { on client setsid -f sh -c 'echo $$ >/run/spawned.pid; exec "$@"' sh "$@" >/dev/null 2>&1; }
+unspawn() { on client sh -c 'kill "$(cat /run/spawned.pid)"'; }
+
+# certify HOST gives the Ingress a new self-signed certificate, which the client has as /run/tls.crt.
+certify() {
+  on client openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj "/CN=$1" \
+    -addext "subjectAltName=DNS:$1" -keyout /run/tls.key -out /run/tls.crt
+  on client kubectl -n shop create secret tls web-tls --cert /run/tls.crt --key /run/tls.key
+  set_field shop ingress/web /spec/tls '[{"hosts": ["web.example.test"], "secretName": "web-tls"}]'
+}

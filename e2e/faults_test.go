@@ -1,0 +1,152 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/lasthop/lasthop/diagnosis"
+	"github.com/lasthop/lasthop/internal/judge"
+)
+
+// Groups that leave the cluster changed come last.
+var groups = []string{"edge", "client", "workload", "ingress", "node", "routing", "build"}
+
+// group is a file in faults/.
+type group struct {
+	// Setup runs once, and is not undone.
+	Setup     string  `toml:"setup"`
+	NeedsCRDs bool    `toml:"needs_crds"`
+	Faults    []fault `toml:"fault"`
+}
+
+// fault is one way to break the cluster. With no cause, it is one that must not be taken for broken.
+type fault struct {
+	Name string `toml:"name"`
+	judge.Want
+	// Break and Mend are scripts, with cluster/helpers.sh. Works is the request that Break breaks.
+	Break string `toml:"break"`
+	Mend  string `toml:"mend"`
+	Works string `toml:"works"`
+	// Up has the settings of a cluster that is built for this fault alone.
+	Up   string   `toml:"up"`
+	Args []string `toml:"args"`
+	Env  []string `toml:"env"`
+	// FixMends says that the first fix's command, run as it is printed, must make the request work.
+	FixMends bool `toml:"fix_mends"`
+	// Hides are secrets that neither the report nor the bundle may hold.
+	Hides []string `toml:"hides"`
+	Skip  string   `toml:"skip"`
+}
+
+func loadGroup(t *testing.T, name string) group {
+	t.Helper()
+	file, err := os.Open(filepath.Join("faults", name+".toml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = file.Close() }()
+	var loaded group
+	if err := toml.NewDecoder(file).DisallowUnknownFields().Decode(&loaded); err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	return loaded
+}
+
+func TestFaultListsAreSound(t *testing.T) {
+	if files, _ := filepath.Glob("faults/*.toml"); len(files) != len(groups) {
+		t.Errorf("faults/ has %d lists, and %d are run", len(files), len(groups))
+	}
+	for _, name := range groups {
+		for _, fault := range loadGroup(t, name).Faults {
+			if _, known := diagnosis.Lookup(fault.Cause); fault.Cause != "" && !known {
+				t.Errorf("%s: %s is not in the catalogue", fault.Name, fault.Cause)
+			}
+		}
+	}
+}
+
+func TestFaults(t *testing.T) {
+	needCluster(t)
+	for _, name := range groups {
+		t.Run(name, func(t *testing.T) {
+			group := loadGroup(t, name)
+			if _, err := os.Stat(crdFolder()); group.NeedsCRDs && err != nil {
+				t.Skip("needs the CRDs of Traefik and the Gateway API in", crdFolder())
+			}
+			must(t, group.Setup)
+			for _, fault := range group.Faults {
+				t.Run(fault.Name, fault.run)
+			}
+		})
+	}
+}
+
+func (f fault) run(t *testing.T) {
+	if f.Skip != "" {
+		t.Skip(f.Skip)
+	}
+	t.Cleanup(func() {
+		if f.Up != "" {
+			must(t, "./rig up")
+		}
+		must(t, f.Mend)
+		settle(t, healthyRequest, true)
+	})
+	if f.Up != "" {
+		must(t, f.Up+" ./rig up")
+	}
+	must(t, f.Break)
+	works := cmp.Or(f.Works, healthyRequest)
+	settle(t, works, f.Cause == "")
+
+	args, saved := f.Args, filepath.Join(t.TempDir(), "run.json")
+	if len(args) == 0 {
+		args = []string{healthyURL}
+	}
+	live := onClient(t, slices.Concat([]string{"env"}, f.Env, []string{binary}, args, []string{"-o", "json", "--save", saved})...)
+	var report diagnosis.Report
+	if err := json.Unmarshal([]byte(live.stdout), &report); err != nil {
+		t.Fatalf("no report: %v\n%s", err, live.stderr)
+	}
+	t.Log("\n" + execute(t, binary, "-f", saved).stdout)
+	f.keepBundle(t, saved)
+	for _, complaint := range f.Judge(report, live.exit) {
+		t.Error(complaint)
+	}
+	if diff := gocmp.Diff(live.stdout, execute(t, binary, slices.Concat(args, []string{"-o", "json", "-f", saved})...).stdout); diff != "" {
+		t.Errorf("the replay differs (-live +replay):\n%s", diff)
+	}
+	if f.FixMends && !t.Failed() {
+		if done := onClient(t, "sh", "-c", report.Causes[0].Fix[0].Command); done.exit != 0 {
+			t.Fatalf("the fix failed: %s", done.stderr)
+		}
+		settle(t, works, true)
+	}
+}
+
+// keepBundle checks the bundle for secrets, and copies it to the folder in LASTHOP_KEEP if that is set.
+func (f fault) keepBundle(t *testing.T, saved string) {
+	t.Helper()
+	content, err := os.ReadFile(saved)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, secret := range f.Hides {
+		if strings.Contains(string(content), secret) {
+			t.Errorf("the bundle holds %q", secret)
+		}
+	}
+	if folder := os.Getenv("LASTHOP_KEEP"); folder != "" {
+		if err := os.WriteFile(filepath.Join(folder, f.Name+".json"), content, 0o600); err != nil {
+			t.Error(err)
+		}
+	}
+}
