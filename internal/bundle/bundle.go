@@ -46,15 +46,15 @@ func Decode(r io.Reader) (*Bundle, error) {
 	if err := json.Unmarshal(data, &head); err != nil {
 		return nil, fmt.Errorf("damaged bundle: %w", err)
 	}
-	if head.Version < 1 || head.Version > Version {
+	if head.Version > Version {
 		return nil, fmt.Errorf("the bundle has format %d and this lasthop reads up to %d: upgrade lasthop", head.Version, Version)
 	}
 	var saved Bundle
 	if err := json.Unmarshal(data, &saved); err != nil {
 		return nil, fmt.Errorf("damaged bundle: %w", err)
 	}
-	if saved.Evidence == nil {
-		return nil, errors.New("damaged bundle: it holds no evidence")
+	if saved.Version < 1 || saved.Evidence == nil {
+		return nil, errors.New("damaged bundle: it lacks its format or its evidence")
 	}
 	return &saved, nil
 }

@@ -105,7 +105,7 @@ func (c *Cluster) listVersion(ctx context.Context, version string, scope evidenc
 			return errNotServed
 		case err != nil:
 			return err
-		case decoder.Objects == 0 && decoder.Lists == 0:
+		case scope.Name == "" && decoder.Lists == 0, scope.Name != "" && len(decoder.Seen) == 0:
 			return fmt.Errorf("%s does not answer as an API server does", c.server.Host)
 		case decoder.Continue == "":
 			return nil

@@ -180,7 +180,7 @@ func (p *Prober) proxy(aim evidence.Aim) (*url.URL, error) {
 // A port-forward is not checked: the API server vouches for where it leads.
 func (p *Prober) tlsConfig(aim evidence.Aim, got *progress) *tls.Config {
 	return &tls.Config{
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection does it
+		InsecureSkipVerify: true, // VerifyConnection does it
 		VerifyConnection: func(state tls.ConnectionState) error {
 			leaf := state.PeerCertificates[0]
 			got.note(func() { got.certificate = recognise.Certificate(leaf) })

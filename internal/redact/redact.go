@@ -50,8 +50,6 @@ func Address(address string) string {
 	if end := strings.IndexAny(rest, "?#"); end >= 0 && (!strings.Contains(rest[end:], "@") || strings.Contains(rest[:end], "/")) {
 		rest = rest[:end]
 	}
-	if at := strings.LastIndex(rest, "@"); at >= 0 && !strings.Contains(rest[:at], "/") {
-		rest = rest[at+1:]
-	}
-	return scheme + rest
+	authority, _, _ := strings.Cut(rest, "/")
+	return scheme + rest[strings.LastIndex(authority, "@")+1:]
 }

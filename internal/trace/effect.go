@@ -1,10 +1,6 @@
 package trace
 
-import (
-	"net/http"
-
-	"github.com/lasthop/lasthop/internal/evidence"
-)
+import "github.com/lasthop/lasthop/internal/evidence"
 
 // effect is a set of ways in which a request can end. Each finding predicts one, and explains only what is in it.
 type effect uint32
@@ -54,10 +50,7 @@ var outcomeEffects = map[evidence.Outcome]effect{
 	evidence.Untrusted: untrusted, evidence.WrongName: wrongName, evidence.Expired: expired,
 }
 
-var statusEffects = map[int]effect{
-	http.StatusBadGateway: badGateway, http.StatusServiceUnavailable: unavailable,
-	http.StatusGatewayTimeout: gatewayTimeout, http.StatusInternalServerError: serverError,
-}
+var statusEffects = map[int]effect{500: serverError, 502: badGateway, 503: unavailable, 504: gatewayTimeout}
 
 func effectOf(attempt evidence.Attempt) effect {
 	reply := attempt.Reply
@@ -74,7 +67,7 @@ func effectOf(attempt evidence.Attempt) effect {
 		return wantsTLS
 	case reply.Status < 400:
 		return served
-	case reply.Status == http.StatusNotFound && reply.Signature != evidence.OwnPage && reply.Signature != evidence.BareStatus:
+	case reply.Status == 404 && reply.Signature != evidence.OwnPage && reply.Signature != evidence.BareStatus:
 		return noRoute
 	case statusEffects[reply.Status] != 0:
 		return statusEffects[reply.Status]

@@ -114,7 +114,7 @@ func (w *walk) summary(verdict diagnosis.Verdict) string {
 }
 
 func socket(address netip.Addr, port int) string {
-	return netip.AddrPortFrom(address, uint16(port)).String() //nolint:gosec // ports fit
+	return netip.AddrPortFrom(address, uint16(port)).String()
 }
 
 func place(source evidence.Source) string {

@@ -148,7 +148,10 @@ func (d *Decoder) object(raw []byte, fallback evidence.Kind, line int) error {
 		return nil
 	}
 	meta := d.meta(kind, object.Metadata, line)
-	if err == nil && meta.Name != "" {
+	if err == nil && meta.Name == "" {
+		return nil
+	}
+	if err == nil {
 		err = reader.read(d.Into, meta, raw)
 	}
 	if err != nil {

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lasthop/lasthop/internal/judge"
+)
+
+// captureFolder holds the output of standard commands on the test cluster, one archive for each injected fault.
+const captureFolder = "../../../shared/captures"
+
+// outOfSight are the faults inside a node or in a route of another kind. They must be undetermined, and not misnamed.
+var outOfSight = []string{
+	"filtered-on-the-way", "forward-rejected", "nodeport-filtered", "peer-route-lost", "vxlan-filtered", "route-in-other-namespace", "v2-rule-on-v3",
+}
+
+func TestCaptures(t *testing.T) {
+	wants, _ := filepath.Glob(filepath.Join(captureFolder, "*.want.json"))
+	if len(wants) == 0 {
+		t.Skip("needs the captures in", captureFolder)
+	}
+	for _, file := range wants {
+		stem := strings.TrimSuffix(file, ".want.json")
+		t.Run(filepath.Base(stem), func(t *testing.T) {
+			var want struct {
+				judge.Want
+				Args []string `json:"args"`
+			}
+			content, err := os.ReadFile(file)
+			if err == nil {
+				err = json.Unmarshal(content, &want)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			if slices.Contains(want.Args, "--from") || strings.HasPrefix(want.Args[0], "helm/") {
+				t.Skip("lasthop has no --from and no helm/ target")
+			}
+			want.OutOfSight = slices.Contains(outOfSight, filepath.Base(stem))
+			run(append(want.Args, "-f", stem+".tar.gz", "-o", "json")...).judge(t, want.Want)
+		})
+	}
+}
