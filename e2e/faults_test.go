@@ -39,7 +39,7 @@ type fault struct {
 	Up   string   `toml:"up"`
 	Args []string `toml:"args"`
 	Env  []string `toml:"env"`
-	// FixMends says that the first fix's command, run as it is printed, must make the request work.
+	// FixMends says that the first fix by kubectl, run as it is printed, must make the request work.
 	FixMends bool `toml:"fix_mends"`
 	// Hides are secrets that neither the report nor the bundle may hold.
 	Hides []string `toml:"hides"`
@@ -125,7 +125,11 @@ func (f fault) run(t *testing.T) {
 		t.Errorf("the replay differs (-live +replay):\n%s", diff)
 	}
 	if f.FixMends && !t.Failed() {
-		if done := onClient(t, "sh", "-c", report.Causes[0].Fix[0].Command); done.exit != 0 {
+		fixes := slices.DeleteFunc(report.Causes[0].Fix, func(fix diagnosis.Fix) bool { return !strings.Contains(fix.Command, "kubectl") })
+		if len(fixes) == 0 {
+			t.Fatal("no fix has a kubectl command")
+		}
+		if done := onClient(t, "sh", "-c", fixes[0].Command); done.exit != 0 {
 			t.Fatalf("the fix failed: %s", done.stderr)
 		}
 		settle(t, works, true)

@@ -39,6 +39,8 @@ type Attempt struct {
 	// From is a key of Evidence.Hosts.
 	From    string  `json:"from,omitempty"`
 	Outcome Outcome `json:"outcome"`
+	// Again marks a second look, after a pause, which replaces the first.
+	Again bool `json:"again,omitempty"`
 	// Detail is the error, where the outcome alone does not say it.
 	Detail      string       `json:"detail,omitempty"`
 	Reply       Reply        `json:"reply,omitzero"`

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Question is something that a trace wants to know. Live, it is answered; offline, it is printed as a command.
@@ -63,6 +64,8 @@ type Probe struct {
 	Tries int
 	// Round tells a further batch of tries from the first.
 	Round int
+	// Pause is how long to wait first. The attempts are then marked as Again.
+	Pause time.Duration
 }
 
 // Key implements Question.

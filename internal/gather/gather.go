@@ -170,6 +170,19 @@ func (l *Live) Answer(ctx context.Context, question evidence.Question) (*evidenc
 }
 
 func (l *Live) probe(ctx context.Context, probe evidence.Probe) ([]evidence.Attempt, error) {
+	select {
+	case <-time.After(probe.Pause):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	attempts, err := l.send(ctx, probe)
+	for i := range attempts {
+		attempts[i].Again = probe.Pause > 0
+	}
+	return attempts, err
+}
+
+func (l *Live) send(ctx context.Context, probe evidence.Probe) ([]evidence.Attempt, error) {
 	switch probe.Way {
 	case evidence.ViaForward:
 		return l.Cluster.forward(ctx, probe, l.Prober)

@@ -52,6 +52,7 @@ func TestEveryFormGivesTheSameService(t *testing.T) {
 		"plain": func(text string) string { return text }, "BOM": func(text string) string { return "\ufeff" + text },
 		"CRLF": strings.NewReplacer("\n", "\r\n").Replace, "CR": strings.NewReplacer("\n", "\r").Replace,
 		"UTF-16": encode(unicode.UseBOM), "UTF-16 with no mark": encode(unicode.IgnoreBOM),
+		"fenced": func(text string) string { return "```yaml\n" + strings.ReplaceAll(text, " ", "\u00a0") + "\n```\n" },
 		"tar.gz": func(text string) string { return packed(t, "a/b", text) },
 	}
 	for _, text := range []string{

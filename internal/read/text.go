@@ -19,7 +19,11 @@ import (
 	"github.com/lasthop/lasthop/internal/read/transcript"
 )
 
-var manifestHint = regexp.MustCompile(`(?m)^[\s{-]*"?(?:apiVersion|kind)"?:`)
+var (
+	manifestHint = regexp.MustCompile(`(?m)^[\s{-]*"?(?:apiVersion|kind)"?:`)
+	// pasteMarks are the Markdown fences that come along from a ticket or a chat.
+	pasteMarks = regexp.MustCompile("(?m)^```\\w*$")
+)
 
 // text reads a file that is no archive, by what it holds: its name only breaks ties.
 func (r *Reader) text(in input, raw *bufio.Reader) error {
@@ -50,9 +54,15 @@ func (r *Reader) text(in input, raw *bufio.Reader) error {
 	if err != nil {
 		return unreadable(in.name, err)
 	}
-	text := unixLines(string(data))
+	text := pasteMarks.ReplaceAllString(strings.ReplaceAll(unixLines(string(data)), "\u00a0", " "), "")
+	if in.named && strings.TrimSpace(text) == "" {
+		return fmt.Errorf("%s is empty", in.name)
+	}
 	firstLine, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	isTranscript := transcript.Is(firstLine) || !namedManifest && transcript.Is(text)
+	if !isTranscript && in.named && !namedManifest && manifest.IsJSON([]byte(text[:min(len(text), sniffLength)])) {
+		return decoder.JSON(strings.NewReader(text))
+	}
 	if !isTranscript && (namedManifest || manifestHint.MatchString(text)) {
 		err := decoder.YAML(strings.NewReader(text))
 		// "# kubectl get …" is a comment to YAML, so a root's transcript shows itself only by not parsing.
@@ -60,7 +70,11 @@ func (r *Reader) text(in input, raw *bufio.Reader) error {
 			return err
 		}
 	}
-	transcript.Read(&r.Evidence, text, transcript.Options{Name: in.name, Namespace: r.Namespace, Context: r.Context})
+	if !transcript.Read(&r.Evidence, text, transcript.Options{Name: in.name, Namespace: r.Namespace, Context: r.Context}) && in.named {
+		r.Evidence.Unread = append(r.Evidence.Unread, evidence.Unread{
+			Source: evidence.Source{Name: in.name}, Why: "it holds no Kubernetes object, no kubectl table and no prompt with a command",
+		})
+	}
 	return nil
 }
 

@@ -23,8 +23,8 @@ type backend struct {
 
 	// scheme is what is spoken to the pods, and is empty if that may not be HTTP.
 	scheme string
-	// reached says that the client's request is known to come this way, and forwarded that it comes by a port-forward.
-	reached, forwarded bool
+	// forwarded says that the client's own request comes by a port-forward.
+	forwarded bool
 	// router is set if the pods are an ingress controller.
 	router *controller
 
@@ -64,6 +64,8 @@ func (m *member) hostNetwork() bool { return m.pod != nil && m.pod.Spec.Value.Ho
 func (b *backend) inRotation() []*member {
 	return where(b.members, func(m *member) bool { return m.serving == evidence.Yes })
 }
+
+func (b *backend) isTCP() bool { return cmp.Or(b.port.Protocol, evidence.TCP) == evidence.TCP }
 
 func (b *backend) servesOn(node string) bool {
 	return slices.ContainsFunc(b.inRotation(), func(m *member) bool { return m.node == node })

@@ -117,6 +117,8 @@ func (w *walk) judgeName(name *naming, door *entry, local *localPort) {
 		w.unresolvedName(name, door)
 	case len(name.addresses) > 0 && !door.certain && local == nil && w.symptoms != 0 && w.agrees() != evidence.Yes:
 		w.strangeAddress(name, door)
+	case len(w.tries) > 0 && !door.certain && local == nil && w.symptoms == 0 && w.anotherPage():
+		w.strangePage(name, door)
 	}
 }
 
@@ -213,6 +215,22 @@ func (w *walk) triedAt(way wayIn) []evidence.Attempt {
 		w.askOnFailure(anyFailure, w.probe(way.address, way.port, 1))
 	}
 	return tries
+}
+
+// strangePage is only a warning: a CDN in front of the cluster also serves a page of its own from an address of its own.
+func (w *walk) strangePage(name *naming, door *entry) {
+	way, known := w.wayIn(door)
+	if !known {
+		return
+	}
+	w.answerer = "a server at " + name.first().String()
+	w.add(name.step, finding{
+		code: diagnosis.ClientWrongAddress, strength: suggested,
+		summary:  fmt.Sprintf("%s is no address of this cluster, and serves another page than the cluster does at %s.", name.first(), socket(way.address, way.port)),
+		subjects: []string{"name/" + w.url.Host},
+		evidence: []observation{w.citeAll(w.tries), w.citeAll(w.inside)},
+		fix:      w.pointAt(name, way),
+	})
 }
 
 // strangeAddress judges an address that the cluster does not claim. It may still be a NAT or a proxy in front of it.

@@ -66,6 +66,8 @@ func (w *walk) inspectLocalPort(name *naming) *localPort {
 		local.step.ok("port %d is held by %s, which leads into this cluster", w.url.Port, local.holder())
 	case found && local.ours == evidence.No:
 		local.step.unknown("port %d is held by %s, which is no part of this cluster", w.url.Port, local.holder())
+	case found && local.leadsTo != nil:
+		local.step.unknown("port %d is held by %s to %s, perhaps of this cluster", w.url.Port, local.holder(), argument(local.forwarder.Into))
 	case found:
 		local.step.unknown("port %d is held by %s; where that leads was not seen", w.url.Port, local.holder())
 	default:
@@ -145,7 +147,7 @@ func (w *walk) portTaken(local *localPort, door *entry) {
 	case w.symptoms == 0 && len(w.tries) > 0:
 		if !foreign || !w.anotherPage() {
 			if agrees == evidence.Yes {
-				local.step.status = diagnosis.StatusOK
+				local.step.ok("port %d is held by %s, which answers as this cluster does", port, local.holder())
 			}
 			return
 		}

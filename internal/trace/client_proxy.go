@@ -66,7 +66,7 @@ func (w *walk) judgeProxy(proxy *proxying) {
 	f := finding{
 		code: diagnosis.ClientProxyIntercepts, strength: candidate, predicts: effectsOf(proxy.proxied) &^ served,
 		brief:    proxy.describe(w) + ", and it fails there",
-		summary:  fmt.Sprintf("The proxy does not get the request to %s: %s.", w.url.Host, proxy.describe(w)),
+		summary:  fmt.Sprintf("The request fails at a proxy: %s, which does not get it to %s.", proxy.describe(w), w.url.Host),
 		subjects: []string{"proxy"},
 		fix: []diagnosis.Fix{advice(fmt.Sprintf(`export no_proxy="${no_proxy:-$NO_PROXY},"%s; export NO_PROXY="$no_proxy"`, shell.Quote(w.url.Host)),
 			"Exempt %s from the proxy.", w.url.Host)},

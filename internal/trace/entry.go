@@ -253,7 +253,7 @@ func preferTCP(ports []evidence.ServicePort) (evidence.ServicePort, bool) {
 }
 
 // enter walks from the entry to the last pod, and returns the backend right behind the entry, if there is one.
-func (w *walk) enter(door *entry, name *naming, local *localPort) *backend {
+func (w *walk) enter(door *entry, name *naming) *backend {
 	if !door.found() {
 		w.withoutEntry(door)
 		return nil
@@ -274,7 +274,6 @@ func (w *walk) enter(door *entry, name *naming, local *localPort) *backend {
 		door.behind = w.backendOf(door.pods, door.podPort, front)
 	}
 	door.behind.scheme = w.url.Scheme
-	door.behind.reached = door.certain && (local == nil || local.ours == evidence.Yes)
 	door.behind.forwarded = door.forwarded
 	w.triesAtOtherDoors(door)
 	w.arrive(door.behind)

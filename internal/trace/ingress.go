@@ -19,7 +19,6 @@ type routed struct {
 	*controller
 	// pods are the controller's own.
 	pods    *backend
-	reached bool
 	step    *step
 	request routing.Request
 	// point is nil if the entry point is not known.
@@ -54,7 +53,7 @@ func (w *walk) ingressesFor(host string) []*evidence.Ingress {
 
 // ingressHop routes the request as the controller does, and follows it to the backend.
 func (w *walk) ingressHop(c *controller, pods *backend) {
-	r := &routed{controller: c, pods: pods, reached: pods.reached, step: w.step("ingress", c.Name())}
+	r := &routed{controller: c, pods: pods, step: w.step("ingress", c.Name())}
 	r.request = routing.Request{Host: w.host, Path: w.url.Path, TLS: w.url.Scheme == evidence.HTTPS, Port: pods.port.Target.Number}
 	if m, found := find(pods.members, func(m *member) bool { return m.port != 0 }); found {
 		r.request.Port = m.port
@@ -261,7 +260,7 @@ func (w *walk) followRoute(r *routed) {
 	w.backendRedirectLoop(r, b)
 	w.bracketBackend(r.pods, b)
 	w.corroborate(r, b)
-	if r.route.Open() {
+	if w.routedOn = r.route.Open(); w.routedOn {
 		w.credit(b, r)
 	}
 }

@@ -123,7 +123,7 @@ func (w *walk) corroborate(r *routed, b *backend) {
 		quoted := fmt.Sprintf("%q in the log of %s", message.Text, r.Name())
 		switch {
 		case w.symptoms&anyReply == 0: // nobody would blame the controller
-		case message.Meaning == evidence.NoEndpoints && message.About == b.service.Ref && len(b.inRotation()) > 0:
+		case message.Meaning == evidence.NoEndpoints && message.About == b.service.Ref && every(b.inRotation(), func(m *member) bool { return m.port != 0 }):
 			w.dismiss(quoted, b.service.Title()+" has a ready endpoint now")
 		case message.Meaning == evidence.SecretMissing && w.facts.Secrets.Get(message.About) != nil:
 			w.dismiss(quoted, "the Secret exists now")

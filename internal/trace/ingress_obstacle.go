@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
@@ -145,7 +146,8 @@ func (w *walk) wrongEntryPoint(r *routed, obstacle routing.Obstacle, f *finding)
 	f.fix = []diagnosis.Fix{change(&ingress.Meta, w.on(ingress.Ref, "annotate", "--overwrite", routing.EntryPointsAnnotation+"="+meant), "Bind the Ingress to %s.", meant)}
 	if point, found := find(r.EntryPoints(), func(p routing.EntryPoint) bool { return p.Name == bound }); found {
 		if there, known := w.urlAt(r, point); known {
-			f.fix = append(f.fix, advice(w.request(there, w.pin()), "If the binding is right, ask for %s.", there))
+			// A binding may keep a route off a port on purpose, so the way that opens nothing comes first.
+			f.fix = slices.Insert(f.fix, 0, advice(w.request(there, w.pin()), "Ask for %s, which leads to %s.", there, bound))
 		}
 	}
 }
@@ -207,7 +209,7 @@ func (w *walk) wrongTLS(r *routed, obstacle routing.Obstacle, f *finding) {
 	f.fix = []diagnosis.Fix{change(&ingress.Meta, w.on(ingress.Ref, "annotate", routing.TLSAnnotation+"-"), "Let the route take plain requests too: an entry point with http.tls keeps serving it over TLS.")}
 	if point := r.entryPoint(r.portFor(evidence.HTTPS)); point != nil {
 		if there, known := w.urlAt(r, *point); known && there.Scheme == evidence.HTTPS {
-			f.fix = append(f.fix, advice(w.request(there, w.pin()), "Ask for %s.", there))
+			f.fix = slices.Insert(f.fix, 0, advice(w.request(there, w.pin()), "Ask for %s.", there))
 		}
 	}
 }

@@ -100,7 +100,7 @@ func (in *inquiry) unseen() []diagnosis.Unseen {
 		unseen = append(unseen, diagnosis.Unseen{What: strings.Join(topics[reason], ", "), Why: reason})
 	}
 	for _, unread := range in.facts.Unread {
-		unseen = append(unseen, diagnosis.Unseen{What: "the output at " + place(unread.Source), Why: unread.Why})
+		unseen = append(unseen, diagnosis.Unseen{What: place(unread.Source), Why: unread.Why})
 	}
 	return unseen
 }

@@ -64,7 +64,9 @@ func (w *walk) entryNodes(door *entry, name *naming) []*evidence.Node {
 }
 
 func (w *walk) triesAt(node *evidence.Node, nodes int) []evidence.Attempt {
-	return where(w.tries, func(a evidence.Attempt) bool { return nodes == 1 || node.Has(a.Address) })
+	return where(w.tries, func(a evidence.Attempt) bool {
+		return (nodes == 1 || node.Has(a.Address)) && (a.Way == evidence.Direct || effectOf(a) == served)
+	})
 }
 
 func (w *walk) judgeNodes(at *step, door *entry, name *naming) {

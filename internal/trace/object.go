@@ -221,7 +221,7 @@ func (w *walk) traceRule(ingress *evidence.Ingress) {
 	port := w.openDoor(c, ingress)
 	w.url.Port = evidence.DefaultPort(w.url.Scheme)
 	b := w.controllerBackend(c, w.url.Scheme)
-	b.port.Target.Number, b.reached = port, true
+	b.port.Target.Number, w.arrives = port, true
 	for _, m := range b.members {
 		m.port = port
 	}

@@ -95,6 +95,8 @@ func (w *walk) describeMember(b *backend, m *member) {
 		m.step.ok("%s is shutting down", m.where())
 	case m.serving == evidence.Yes && (every(w.tries, ending(served)) || every(w.inside, ending(served))):
 		m.step.ok("%s%s is ready", m.where(), runs)
+	case m.serving == evidence.Yes && !b.isTCP():
+		m.step.unknown("%s is ready; %s is not tried", m.where(), b.port.Protocol)
 	case m.serving == evidence.Yes:
 		m.step.unknown("%s%s is ready; it was not tried directly", m.where(), runs)
 	case m.serving == evidence.No && (m.pod == nil || m.pod.Ready != evidence.Yes):

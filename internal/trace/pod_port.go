@@ -72,7 +72,7 @@ func (m *member) meshed() bool {
 // judgePort works out whether a running pod takes connections on its port, at its own address.
 // A port-forward alone cannot tell: it dials loopback, which real traffic never does.
 func (w *walk) judgePort(b *backend, m *member) {
-	if b.port.Protocol != evidence.TCP && b.port.Protocol != "" {
+	if !b.isTCP() {
 		return
 	}
 	w.askAboutPort(b, m)

@@ -19,7 +19,7 @@ var outcomeWords = map[evidence.Outcome]string{
 	evidence.TimedOut: "connection timed out", evidence.Unreachable: "no route to host", evidence.Reset: "connection reset",
 	evidence.Closed: "closed with no reply", evidence.Silent: "connected, but no reply in time", evidence.NotTLS: "no TLS on this port",
 	evidence.NotHTTP: "a reply that is not HTTP", evidence.TLSFailed: "TLS handshake failed", evidence.Untrusted: "certificate not trusted",
-	evidence.WrongName: "certificate for another name", evidence.Expired: "certificate out of date", evidence.ProxyFailed: "the proxy failed",
+	evidence.WrongName: "certificate for another name", evidence.Expired: "certificate out of date", evidence.ProxyFailed: "no connection",
 }
 
 // result says in a few words how an attempt ended.

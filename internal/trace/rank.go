@@ -30,6 +30,7 @@ func (w *walk) report() diagnosis.Report {
 	if len(roots) > 0 {
 		report.Verdict = diagnosis.Broken
 	} else {
+		w.lookAgain(unexplained)
 		roots = w.candidates(&report, unexplained)
 		report.Verdict = diagnosis.Clear
 		if len(roots) > 0 || unexplained != 0 || !w.judged && len(w.tries) == 0 {
@@ -73,7 +74,7 @@ func (w *walk) rootCauses(report *diagnosis.Report) (roots []*finding, unexplain
 		confidence, explains := diagnosis.Likely, f.predicts&unexplained
 		switch {
 		case explains != 0:
-			if unexplained &^= explains; f.strength == seen {
+			if unexplained &^= explains; f.strength == seen && (f.at.hop == "client" || f.at.hop == "tls" || w.entersCluster()) {
 				confidence = diagnosis.Confirmed
 			}
 		case len(roots) > 0, w.symptoms&^w.appErrors != 0:
@@ -89,6 +90,9 @@ func (w *walk) rootCauses(report *diagnosis.Report) (roots []*finding, unexplain
 	}
 	return roots, unexplained &^ w.appErrors
 }
+
+// entersCluster reports whether the request is known to come this way. If not, what it met may have been anyone's.
+func (w *walk) entersCluster() bool { return w.arrives || w.agrees() == evidence.Yes }
 
 // candidates lists the weak findings that fit, when no strong one does.
 func (w *walk) candidates(report *diagnosis.Report, unexplained effect) []*finding {

@@ -18,9 +18,8 @@ const (
 
 // probeMembers asks for the request to be sent straight to each pod, and collects what came of it.
 func (w *walk) probeMembers(b *backend) {
-	tcp := b.port.Protocol == evidence.TCP || b.port.Protocol == ""
 	probed := where(b.members, func(m *member) bool {
-		return tcp && m.ref.Name != "" && m.port != 0 && m.serving == evidence.Yes && (m.pod == nil || m.pod.Form != evidence.Manifest)
+		return b.isTCP() && m.ref.Name != "" && m.port != 0 && m.serving == evidence.Yes && (m.pod == nil || m.pod.Form != evidence.Manifest)
 	})
 	probed = probed[:min(len(probed), maxProbedPods)]
 	var all effect
@@ -38,7 +37,7 @@ func (w *walk) probeMembers(b *backend) {
 			probe.Tries = 2 // to meet more than one of the pods behind it
 		}
 		w.ask(probe)
-		if w.symptoms != 0 && m == probed[0] && (b.router == nil || !b.reached || w.symptoms&httpErrors == 0) {
+		if w.symptoms != 0 && m == probed[0] && (b.router == nil || !w.arrives || w.symptoms&httpErrors == 0) {
 			w.needs = append(w.needs, probe)
 		}
 	}
@@ -172,11 +171,9 @@ func (w *walk) evict(b *backend, m *member) []diagnosis.Fix {
 }
 
 // credit works out who answers the request, and which of its errors are the application's own.
-// router is the controller in between, or nil.
+// through is the controller in between, or nil.
 func (w *walk) credit(b *backend, through *routed) {
-	agrees := w.agrees()
-	reached := b.reached || through != nil && through.reached
-	if agrees == evidence.No || agrees == evidence.Unknown && !reached || len(b.members) == 0 && b.complete {
+	if w.agrees() == evidence.No || !w.entersCluster() || len(b.members) == 0 && b.complete {
 		return
 	}
 	w.answerer = b.title()
@@ -186,7 +183,7 @@ func (w *walk) credit(b *backend, through *routed) {
 	}
 	for _, try := range where(w.tries, ending(httpErrors)) {
 		sameFromPod := slices.ContainsFunc(own, func(a evidence.Attempt) bool { return alike(try, a) })
-		if sameFromPod || through == nil && reached && len(own) == 0 && !w.mayRoute(b) || through != nil && through.passesOn(try, len(own) > 0) {
+		if sameFromPod || through == nil && len(own) == 0 && !w.mayRoute(b) || through != nil && through.passesOn(try, len(own) > 0) {
 			w.appErrors |= effectOf(try)
 		}
 	}

@@ -81,6 +81,9 @@ func (s scenario) evidence(t testing.TB) (*evidence.Evidence, evidence.Target) {
 	}
 	reader := read.Reader{Namespace: "default"}
 	for _, file := range [][2]string{{"cluster", cluster}, {"terminal", s.terminal}} {
+		if file[1] == "" {
+			continue
+		}
 		if err := reader.Stream(file[0], strings.NewReader(file[1])); err != nil {
 			t.Fatal(err)
 		}

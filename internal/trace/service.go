@@ -24,7 +24,7 @@ func (w *walk) serviceHop(service *evidence.Service, port evidence.ServicePort, 
 		w.need(evidence.Just(service.Ref))
 	}
 	w.gatherMembers(b)
-	if port.Protocol != evidence.TCP && port.Protocol != "" && w.target.IsURL() {
+	if !b.isTCP() && w.target.IsURL() {
 		w.wrongProtocol(b)
 	}
 	serving, note := len(b.inRotation()), ""

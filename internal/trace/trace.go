@@ -5,6 +5,7 @@ package trace
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/lasthop/lasthop/diagnosis"
@@ -68,7 +69,7 @@ func worst(walks []*walk) diagnosis.Report {
 	}
 	report := reports[0]
 	for _, other := range reports[1:] {
-		report.Path = appendNew(report.Path, other.Path, func(a, b diagnosis.Hop) bool { return a.Subject == b.Subject && a.Detail == b.Detail })
+		report.Path = appendNew(report.Path, other.Path, func(a, b diagnosis.Hop) bool { return reflect.DeepEqual(a, b) })
 		report.Warnings = appendNew(report.Warnings, other.Warnings, func(a, b diagnosis.Cause) bool { return a.Summary == b.Summary })
 	}
 	return report

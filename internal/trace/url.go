@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
@@ -16,6 +17,9 @@ const (
 	maxTries     = 40
 	maxAddresses = 4
 )
+
+// controllerLag outlasts the two seconds for which Traefik holds a change back.
+const controllerLag = 2200 * time.Millisecond
 
 var (
 	allNodes     = evidence.Listing{Kind: evidence.KindNode}
@@ -38,7 +42,8 @@ func (w *walk) traceURL() {
 
 	local := w.inspectLocalPort(name)
 	door := w.findEntry(name, local)
-	backend := w.enter(door, name, local)
+	w.arrives = door.certain && (local == nil || local.ours == evidence.Yes)
+	backend := w.enter(door, name)
 
 	if w.url.Scheme == evidence.HTTPS && slices.ContainsFunc(w.tries, isReached) && !slices.ContainsFunc(w.steps, func(s *step) bool { return s.hop == "tls" }) {
 		w.tlsHop(nil)
@@ -93,7 +98,23 @@ func (w *walk) clientAttempts(way evidence.Way, test func(evidence.Attempt) bool
 }
 
 func latest(attempts []evidence.Attempt) []evidence.Attempt {
-	return where(attempts, func(a evidence.Attempt) bool { return !a.Source.Before(attempts[len(attempts)-1].Source) })
+	return where(attempts, func(a evidence.Attempt) bool {
+		replaced := !a.Again && slices.ContainsFunc(attempts, func(other evidence.Attempt) bool { return other.Again && other.Aim == a.Aim })
+		return !replaced && !a.Source.Before(attempts[len(attempts)-1].Source)
+	})
+}
+
+// lookAgain repeats the request once a controller has had time to catch up, when nothing explains its error.
+// People run a trace right after they change something.
+func (w *walk) lookAgain(unexplained effect) {
+	if !w.routedOn || unexplained&(noRoute|unavailable|badGateway|placeholderCert) == 0 || len(w.open) > 0 {
+		return
+	}
+	for _, attempt := range slices.Concat(w.tries, w.inside) {
+		if attempt.Source.Name == evidence.FromProbe {
+			w.ask(evidence.Probe{Aim: attempt.Aim, Tries: firstTries, Round: 2, Pause: controllerLag})
+		}
+	}
 }
 
 // sendRequest asks for the request to be made as the user makes it, and takes what came of it as the symptom.

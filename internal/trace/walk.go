@@ -32,6 +32,10 @@ type walk struct {
 	// leads are checks on the parts of the path that are not evaluated. followUps are worth running when all is clear.
 	leads, followUps []diagnosis.Check
 
+	// arrives says that the request is sent to an address of this cluster.
+	arrives bool
+	// routedOn says that a controller has a rule for the request, with nothing in its way.
+	routedOn bool
 	// worksFrom is the step from which on the request is known to be served, or nil.
 	worksFrom *step
 	// answerer is who gives the request its answer, and appErrors are the errors shown to be its own.

@@ -71,13 +71,23 @@ type metadata struct {
 	ResourceVersion   string            `json:"resourceVersion"`
 	Labels            map[string]string `json:"labels"`
 	Annotations       map[string]string `json:"annotations"`
-	CreationTimestamp time.Time         `json:"creationTimestamp"`
-	DeletionTimestamp time.Time         `json:"deletionTimestamp"`
+	CreationTimestamp moment            `json:"creationTimestamp"`
+	DeletionTimestamp moment            `json:"deletionTimestamp"`
 	OwnerReferences   []struct {
 		Kind       evidence.Kind `json:"kind"`
 		Name       string        `json:"name"`
 		Controller bool          `json:"controller"`
 	} `json:"ownerReferences"`
+}
+
+// moment is a time stamp, or zero if it cannot be read: no diagnosis is worth refusing over one.
+type moment struct{ time.Time }
+
+func (m *moment) UnmarshalJSON(data []byte) error {
+	if m.Time.UnmarshalJSON(data) != nil {
+		m.Time = time.Time{}
+	}
+	return nil
 }
 
 type kindReader struct {

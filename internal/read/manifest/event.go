@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/read/recognise"
@@ -16,8 +15,8 @@ type eventBody struct {
 	Note           string       `json:"note"`
 	InvolvedObject evidence.Ref `json:"involvedObject"`
 	Regarding      evidence.Ref `json:"regarding"`
-	LastTimestamp  time.Time    `json:"lastTimestamp"`
-	EventTime      time.Time    `json:"eventTime"`
+	LastTimestamp  moment       `json:"lastTimestamp"`
+	EventTime      moment       `json:"eventTime"`
 }
 
 func readEvent(into *evidence.Evidence, meta evidence.Meta, body *eventBody) {
@@ -27,7 +26,7 @@ func readEvent(into *evidence.Evidence, meta evidence.Meta, body *eventBody) {
 	event := &evidence.Event{
 		Meta: meta, About: cmp.Or(body.InvolvedObject, body.Regarding), Reason: body.Reason,
 		Message: recognise.EventMessage(body.Reason, cmp.Or(body.Message, body.Note)),
-		Last:    cmp.Or(body.LastTimestamp, body.EventTime, meta.Created).UTC(),
+		Last:    cmp.Or(body.LastTimestamp.Time, body.EventTime.Time, meta.Created).UTC(),
 	}
 	into.Advance(event.Last)
 	into.Events.Put(event)

@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/read/recognise"
@@ -34,9 +33,9 @@ type containerStatus struct {
 type containerState struct {
 	Waiting    *struct{ Reason, Message string } `json:"waiting"`
 	Terminated *struct {
-		ExitCode   int       `json:"exitCode"`
-		Reason     string    `json:"reason"`
-		FinishedAt time.Time `json:"finishedAt"`
+		ExitCode   int    `json:"exitCode"`
+		Reason     string `json:"reason"`
+		FinishedAt moment `json:"finishedAt"`
 	} `json:"terminated"`
 }
 

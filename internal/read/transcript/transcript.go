@@ -50,18 +50,22 @@ type session struct {
 }
 
 // Read adds the facts of a transcript to into. Text before the first prompt is read if it is a kubectl table.
-func Read(into *evidence.Evidence, text string, options Options) {
+// It reports whether it found either.
+func Read(into *evidence.Evidence, text string, options Options) (found bool) {
 	s := &session{Options: options, facts: into, forwards: map[string][]*evidence.Forwarder{}}
 	for _, block := range split(text) {
 		if block.command == "" {
-			s.tables(&run{block: block}, tableQuery{namespace: s.Namespace})
+			rows, _ := s.tables(&run{block: block}, tableQuery{namespace: s.Namespace})
+			found = found || len(rows) > 0
 			continue
 		}
+		found = true
 		for _, r := range block.runs() {
 			s.dispatch(r)
 		}
 	}
 	s.throughProxies()
+	return found
 }
 
 func (s *session) dispatch(r *run) {
