@@ -41,3 +41,12 @@ certify() {
   on client kubectl -n shop create secret tls web-tls --cert /run/tls.crt --key /run/tls.key
   set_field shop ingress/web /spec/tls '[{"hosts": ["web.example.test"], "secretName": "web-tls"}]'
 }
+
+use_traefik_2() { k -n ingress set image deploy/traefik traefik=traefik:v2.11.2 && roll ingress deploy/traefik; }
+allow_endpoints() { set_field default clusterrole/traefik /rules/0/resources/- '"endpoints"'; }
+
+redirect_to_tls() {
+  set_field ingress deploy/traefik /spec/template/spec/containers/0/args/- '"--entryPoints.web.http.redirections.entryPoint.to=:30443"'
+  roll ingress deploy/traefik
+  until on client curl -sIm2 http://web.example.test:30080/ | grep -qi ^location; do sleep 0.3; done
+}

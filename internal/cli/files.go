@@ -72,6 +72,7 @@ func inherit(target *evidence.Target, saved evidence.Target, given bool) {
 	}
 	if target.URL == saved.URL {
 		target.HostHeader, target.Insecure = cmp.Or(target.HostHeader, saved.HostHeader), target.Insecure || saved.Insecure
+		target.CAFile = cmp.Or(target.CAFile, saved.CAFile)
 		if len(target.Pinned) == 0 {
 			target.Pinned = saved.Pinned
 		}

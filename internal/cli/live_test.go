@@ -117,6 +117,17 @@ func TestWhatCannotBeSeenIsNotMissing(t *testing.T) {
 	}
 }
 
+func TestOneDroppedConnectionBlindsNothingElse(t *testing.T) {
+	live := newLiveRun(t, tokenUser, func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/ingressclasses") {
+			panic(http.ErrAbortHandler)
+		}
+		return false
+	})
+	got := run(append(live.args, "--as", "admin")...)
+	got.judge(t, judge.Want{Cause: diagnosis.ServiceSelectorMismatch, Unseen: "ingressclasses", Mentions: []string{"--as admin"}})
+}
+
 func TestAPIServerDown(t *testing.T) {
 	live := newLiveRun(t, tokenUser, nil)
 	live.api.Close()

@@ -39,6 +39,8 @@ type Attempt struct {
 	// From is a key of Evidence.Hosts.
 	From    string  `json:"from,omitempty"`
 	Outcome Outcome `json:"outcome"`
+	// Pinned says that the address was given by hand, and is not where the name leads.
+	Pinned bool `json:"pinned,omitempty"`
 	// Again marks a second look, after a pause, which replaces the first.
 	Again bool `json:"again,omitempty"`
 	// Detail is the error, where the outcome alone does not say it.
@@ -62,6 +64,7 @@ const (
 	Reset       Outcome = "reset"
 	Closed      Outcome = "closed" // connected, then closed in good order with no reply
 	Silent      Outcome = "silent" // connected, then nothing
+	Cut         Outcome = "cut"    // the reply began, and then stalled or broke off
 	NotTLS      Outcome = "not-tls"
 	NotHTTP     Outcome = "not-http"
 	TLSFailed   Outcome = "tls-failed"

@@ -139,6 +139,8 @@ type CustomRoute struct {
 	Meta
 	// Hosts is empty if the route may take any host.
 	Hosts []string `json:"hosts,omitempty"`
+	// Internal says that it leads only to the controller's own services, such as its dashboard.
+	Internal bool `json:"internal,omitempty"`
 }
 
 // Middleware is a Traefik Middleware.

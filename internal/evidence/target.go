@@ -20,6 +20,7 @@ type Target struct {
 	// Pinned replaces name resolution, as curl's --resolve does.
 	Pinned   []netip.Addr `json:"pinned,omitempty"`
 	Insecure bool         `json:"insecure,omitempty"`
+	CAFile   string       `json:"caFile,omitempty"`
 	// Namespace is where to look when a look at all namespaces is forbidden.
 	Namespace string `json:"namespace,omitempty"`
 	// KubectlFlags are the flags that chose the cluster, for the commands that a report prints.

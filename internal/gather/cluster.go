@@ -15,6 +15,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/lasthop/lasthop/internal/evidence"
 )
 
 // requestsPerWait is how many waits of a probe one API request may take: a large list, or a login, is slower than a connection.
@@ -26,8 +28,9 @@ type Cluster struct {
 	client *http.Client
 	server *url.URL
 	limit  time.Duration
-	// down holds the first failure to reach the server, so that later questions do not each wait for it again.
-	down atomic.Pointer[error]
+	// down holds the failure to reach a server that has never answered, so that later questions do not each wait for it.
+	down     atomic.Pointer[error]
+	answered atomic.Bool
 }
 
 // Connect prepares a client, and opens no connection yet. wait is how long a connection may take.
@@ -87,7 +90,7 @@ func hasStatus(err error, code int) bool {
 
 // call makes one request, and hands a good reply's body to read.
 func (c *Cluster) call(ctx context.Context, to *url.URL, body []byte, read func(io.Reader) error) error {
-	if down := c.down.Load(); down != nil {
+	if down := c.down.Load(); down != nil && !c.answered.Load() {
 		return *down
 	}
 	limited, cancel := context.WithTimeout(ctx, c.limit)
@@ -103,6 +106,13 @@ func (c *Cluster) call(ctx context.Context, to *url.URL, body []byte, read func(
 	request.Header.Set("Accept", "application/json, */*")
 	request.Header.Set("Content-Type", "application/json")
 	response, err := c.client.Do(request)
+	dropped := errors.Is(err, io.EOF) || systemOutcome(err) == evidence.Reset
+	if dropped && body == nil {
+		response, err = c.client.Do(request)
+	}
+	if err != nil && ctx.Err() == nil && (c.answered.Load() || dropped) {
+		return c.unreachable(err)
+	}
 	if err != nil && ctx.Err() == nil {
 		c.down.CompareAndSwap(nil, new(c.unreachable(err)))
 		return *c.down.Load()
@@ -110,6 +120,7 @@ func (c *Cluster) call(ctx context.Context, to *url.URL, body []byte, read func(
 	if err != nil {
 		return err
 	}
+	c.answered.Store(true)
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode/100 == 2 {
 		return read(response.Body)

@@ -27,7 +27,7 @@ import (
 const (
 	// bodyLimit is as much of a body as is read. It is reduced to a signature and never kept.
 	bodyLimit = 16 << 10
-	// bodyWait is how long a body may take after its headers: a stream of events never ends.
+	// bodyWait is how long a body of no stated length may take after its headers: a stream of events never ends.
 	bodyWait = 250 * time.Millisecond
 	// concurrentTries keeps a batch gentle, and lets a batch of time-outs cost one wait.
 	concurrentTries = 8
@@ -148,8 +148,14 @@ func (p *Prober) send(ctx context.Context, aim evidence.Aim, dial dialer) eviden
 		return attempt
 	}
 	defer func() { _ = response.Body.Close() }()
-	defer time.AfterFunc(bodyWait, cancel).Stop()
+	if response.ContentLength < 0 {
+		defer time.AfterFunc(bodyWait, cancel).Stop()
+	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, bodyLimit))
+	if err != nil && !errors.Is(err, context.Canceled) && (response.ContentLength > 0 || !isTimeout(err)) {
+		attempt.Outcome, attempt.Detail = evidence.Cut, errorText(err)
+		return attempt
+	}
 	asked := *request.URL
 	asked.Host = cmp.Or(request.Host, asked.Host)
 	attempt.Reply = recognise.Reply(&asked, response.StatusCode, response.Header, evidence.Maybe[string]{Value: string(body), Known: err == nil})

@@ -63,6 +63,7 @@ func TestOutcomesAreToldApart(t *testing.T) {
 		{v4, "http", func(connection *net.TCPConn) { _ = connection.SetLinger(0) }, evidence.Reset},
 		{v4, "http", func(connection *net.TCPConn) { _, _ = io.Copy(io.Discard, connection) }, evidence.Silent},
 		{v4, "http", say("SSH-2.0-OpenSSH\r\n"), evidence.NotHTTP},
+		{v4, "http", say("HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\nshort"), evidence.Cut},
 		{v4, "https", say("HTTP/1.1 400 Bad Request\r\n\r\n"), evidence.NotTLS},
 	} {
 		t.Run(string(c.want), func(t *testing.T) {

@@ -76,6 +76,14 @@ func (w *walk) bracketEntry(door *entry, behind *backend) {
 		return
 	}
 	c := w.compare(door)
+	if w.symptoms&cutShort != 0 && w.worksFrom != nil {
+		w.add(door.step, finding{
+			code: diagnosis.OverlayMTU, strength: candidate, predicts: cutShort, subjects: []string{door.step.subject},
+			summary: "The start of the reply arrives and the rest does not: large packets may be lost on the way.", evidence: []observation{w.citeAll(w.inside)},
+			fix:    []diagnosis.Fix{{Text: "Lower the CNI's MTU to what the network between the nodes carries, less the overlay's headers."}},
+			checks: []diagnosis.Check{onNode(subjectName(door), "ip link", "shows each interface's MTU")},
+		})
+	}
 	if w.symptoms&noConnection == 0 {
 		return
 	}
@@ -107,7 +115,9 @@ func (w *walk) bracketEntry(door *entry, behind *backend) {
 			fmt.Sprintf("A security group or a firewall on the way may keep port %d from %s.", port, subjectName(door)), fmt.Sprintf("Allow TCP port %d from the client to the node.", port))
 	}
 	if len(c.otherPort) > 0 {
-		w.dismiss("forwarding on the node, and the overlay", fmt.Sprintf("port %d at the same address leads to the same pods, and works", c.otherPort[0].Port))
+		w.ruledOut = append(w.ruledOut, diagnosis.Dismissal{
+			Text: "forwarding on the node, and the overlay", Why: fmt.Sprintf("port %d at the same address leads to the same pods, and works", c.otherPort[0].Port),
+		})
 		filtered()
 		suspect(diagnosis.ProxyStaleRules, refused, firewall, "kube-proxy may have no rule for this port.", "Restart kube-proxy on the node, and read its log.")
 		return
@@ -151,7 +161,7 @@ func overlayCheck(node string) diagnosis.Check {
 
 // bracketBackend lists what can stop a connection between a controller and pods that answer when asked directly.
 func (w *walk) bracketBackend(router, behind *backend) {
-	const lost = badGateway | gatewayTimeout | silent
+	const lost = badGateway | gatewayTimeout | silent | cutShort
 	if (w.symptoms|effectsOf(w.inside))&lost == 0 || behind.podStep == nil {
 		return
 	}

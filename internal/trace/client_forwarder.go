@@ -175,6 +175,9 @@ func (w *walk) followPortForward(local *localPort, remote evidence.PortRef) {
 			local.leadsTo = &entry{pods: w.podsOf(workload), podPort: remote.Number}
 		}
 	}
+	if !local.leadsTo.found() {
+		local.leadsTo = nil
+	}
 	switch {
 	case absent && local.forwarder.Into.Namespace != "":
 		local.ours = evidence.No
@@ -184,6 +187,26 @@ func (w *walk) followPortForward(local *localPort, remote evidence.PortRef) {
 			local.ours = evidence.Yes
 		}
 	}
+}
+
+// nodeInContainer finds a request to the address of a node that is a container. Only Linux routes to those.
+func (w *walk) nodeInContainer(at *step, door *entry, address netip.Addr) {
+	cluster := w.localCluster()
+	if cluster.tool == "" || door.node == nil || !door.node.Has(address) || w.isNear(address) || w.clientNode() != nil || w.symptoms&noConnection == 0 {
+		return
+	}
+	f := finding{
+		code: diagnosis.ClientPortNotPublished, strength: candidate, predicts: timedOut | unreachable,
+		summary:  fmt.Sprintf("%s is inside the virtual machine or the container network of this %s cluster, which macOS and Windows have no route to.", address, cluster.tool),
+		subjects: []string{door.node.Subject()},
+		evidence: []observation{cite(door.node.Source, "%s has the address %s", door.node.Title(), address)},
+		fix:      append(w.publish(cluster, door), w.forwardAround(door)...),
+		checks:   w.checksFor([]evidence.Question{evidence.Surroundings{}}),
+	}
+	if len(w.client.Addresses) > 0 {
+		f.strength, f.brief, f.checks = suggested, "the client is on no network with "+address.String(), nil
+	}
+	w.add(at, f)
 }
 
 // publish says how the tool that made the cluster opens a port.

@@ -50,6 +50,15 @@ func (w *walk) resolveName() *naming {
 }
 
 func (w *walk) addressesOf(host string) *naming {
+	name := w.addressesLookedUp(host)
+	// Where a later request went is newer knowledge than a look-up before the last change.
+	if tried := w.addressesTried(host); name.source.Before(tried.source) && (name.failure != "" || len(tried.addresses) > 0 || tried.failure != "") {
+		return tried
+	}
+	return name
+}
+
+func (w *walk) addressesLookedUp(host string) *naming {
 	typed := evidence.Source{Name: "command line"}
 	if address, err := netip.ParseAddr(host); err == nil {
 		return &naming{addresses: []netip.Addr{address.Unmap()}, source: typed, by: "the URL", byHand: true}
@@ -95,15 +104,15 @@ func (w *walk) lookup(host string) (evidence.Lookup, bool) {
 // addressesTried reads the name's addresses from where the request went: the first of each family.
 func (w *walk) addressesTried(host string) *naming {
 	name := &naming{}
-	for _, attempt := range w.clientAttempts(evidence.Direct, func(a evidence.Attempt) bool { return a.Name == host && a.Port == w.url.Port }) {
+	for _, attempt := range w.clientAttempts(evidence.Direct, func(a evidence.Attempt) bool { return a.Name == host && a.Port == w.url.Port && !a.Pinned }) {
 		switch {
 		case attempt.Outcome == evidence.Unresolved:
-			return &naming{failure: "no such host", source: attempt.Source}
-		case !attempt.Address.IsValid(): // any other try was sent somewhere else on purpose
-			return &naming{}
+			name = &naming{failure: "no such host", source: attempt.Source}
+		case !attempt.Address.IsValid():
+			name = &naming{source: attempt.Source}
 		case !slices.ContainsFunc(name.addresses, func(a netip.Addr) bool { return a.Is4() == attempt.Address.Is4() }):
 			name.addresses, name.source = append(name.addresses, attempt.Address), cmp.Or(name.source, attempt.Source)
-			name.by = place(name.source)
+			name.by, name.failure = place(name.source), ""
 		}
 	}
 	return name
@@ -115,6 +124,8 @@ func (w *walk) judgeName(name *naming, door *entry, local *localPort) {
 	switch {
 	case name.failure != "":
 		w.unresolvedName(name, door)
+	case door.service != nil && overlap(door.service.ClusterIPs, name.addresses) && w.clientNode() == nil && w.symptoms&noConnection != 0:
+		w.clusterIPFromOutside(name, door)
 	case len(name.addresses) > 0 && !door.certain && local == nil && w.symptoms != 0 && w.agrees() != evidence.Yes:
 		w.strangeAddress(name, door)
 	case len(w.tries) > 0 && !door.certain && local == nil && w.symptoms == 0 && w.anotherPage():
@@ -146,125 +157,6 @@ func (w *walk) unresolvedName(name *naming, door *entry) {
 	}
 	if len(f.fix) == 0 {
 		f.fix = []diagnosis.Fix{advice("", "Check the spelling, and any VPN that the name needs. Or give it a DNS record or a hosts file line with the cluster's address.")}
-	}
-	w.add(name.step, f)
-}
-
-// wayIn is a socket at which the cluster really takes the request.
-type wayIn struct {
-	address netip.Addr
-	port    int
-	owner   string
-	source  evidence.Source
-	// near says that the client is known to have a route to it, so that a probe cannot reach a stranger.
-	near bool
-}
-
-func (w *walk) wayIn(door *entry) (wayIn, bool) {
-	if door.service == nil {
-		return wayIn{}, false
-	}
-	service, port := door.service, door.port
-	if addresses := w.balancerAddresses(service); len(addresses) > 0 && port.NodePort != w.url.Port {
-		address := addresses[0]
-		return wayIn{address, port.Port, service.Title(), service.Source, !address.IsPrivate() || w.isNear(address)}, true
-	}
-	var ways []wayIn
-	for _, node := range w.facts.Nodes.All() {
-		hasEndpoint := service.LocalTraffic != evidence.Yes || door.behind != nil && door.behind.servesOn(node.Name)
-		for _, address := range slices.Concat(node.External, node.Internal) {
-			if port.NodePort != 0 && node.Ready != evidence.No && hasEndpoint {
-				ways = append(ways, wayIn{address, port.NodePort, "node " + node.Name, node.Source, w.isNear(address)})
-			}
-		}
-	}
-	if way, found := find(ways, func(way wayIn) bool { return way.near }); found {
-		return way, true
-	}
-	return find(ways, func(wayIn) bool { return true })
-}
-
-// isNear reports whether the client shares a network with the address, or reaches the API server there.
-func (w *walk) isNear(address netip.Addr) bool {
-	return w.facts.Cluster.Server == address.String() && !address.IsLoopback() ||
-		slices.ContainsFunc(w.client.Addresses, func(p netip.Prefix) bool { return p.Contains(address) })
-}
-
-// pointAt gives the ways to make the name lead into the cluster.
-func (w *walk) pointAt(name *naming, way wayIn) []diagnosis.Fix {
-	there := w.url
-	there.Port = way.port
-	onPort := ""
-	if way.port != w.url.Port {
-		onPort = fmt.Sprintf(", and use port %d", way.port)
-	}
-	switch {
-	case name.inHosts:
-		return []diagnosis.Fix{advice(w.request(there, way.address), "In the %s, give %s the address %s (%s)%s. To try it first:", name.by, w.url.Host, way.address, way.owner, onPort)}
-	case name.byHand:
-		return []diagnosis.Fix{advice(w.request(there, way.address), "Send the request to %s (%s).", socket(way.address, way.port), way.owner)}
-	default:
-		return []diagnosis.Fix{advice(w.request(there, way.address), "Point %s at %s (%s), in DNS or in the hosts file%s. To try it first:", w.url.Host, way.address, way.owner, onPort)}
-	}
-}
-
-// triedAt returns the client's tries at another socket of the cluster, and asks for one if there is none.
-func (w *walk) triedAt(way wayIn) []evidence.Attempt {
-	tries := w.clientAttempts(evidence.Direct, func(a evidence.Attempt) bool { return a.Address == way.address && a.Port == way.port })
-	if len(tries) == 0 && way.near {
-		w.askOnFailure(anyFailure, w.probe(way.address, way.port, 1))
-	}
-	return tries
-}
-
-// strangePage is only a warning: a CDN in front of the cluster also serves a page of its own from an address of its own.
-func (w *walk) strangePage(name *naming, door *entry) {
-	way, known := w.wayIn(door)
-	if !known {
-		return
-	}
-	w.answerer = "a server at " + name.first().String()
-	w.add(name.step, finding{
-		code: diagnosis.ClientWrongAddress, strength: suggested,
-		summary:  fmt.Sprintf("%s is no address of this cluster, and serves another page than the cluster does at %s.", name.first(), socket(way.address, way.port)),
-		subjects: []string{"name/" + w.url.Host},
-		evidence: []observation{w.citeAll(w.tries), w.citeAll(w.inside)},
-		fix:      w.pointAt(name, way),
-	})
-}
-
-// strangeAddress judges an address that the cluster does not claim. It may still be a NAT or a proxy in front of it.
-func (w *walk) strangeAddress(name *naming, door *entry) {
-	way, known := w.wayIn(door)
-	if !known || !w.facts.Listed(allNodes) {
-		return
-	}
-	address, there := name.first(), w.triedAt(way)
-	worksThere := every(there, ending(served))
-	neighbours := slices.ContainsFunc(w.client.Addresses, func(p netip.Prefix) bool { return p.Contains(address) && p.Contains(way.address) })
-	mayBeNAT := !neighbours && (way.port == door.port.NodePort || address.IsPrivate() != way.address.IsPrivate())
-	wrongServer := w.symptoms&(noRoute|wrongName|placeholderCert) != 0 && w.agrees() == evidence.No
-	strength := candidate
-	switch {
-	case w.symptoms&(badGateway|unavailable|gatewayTimeout) != 0, len(there) > 0 && !worksThere, effectsOf(w.tries)&served != 0:
-	case worksThere && (wrongServer || !mayBeNAT) && name.byHand:
-		strength = seen
-	case wrongServer, worksThere && w.symptoms == unreachable, !mayBeNAT && w.symptoms&noConnection != 0:
-		strength = suggested
-	}
-	f := finding{
-		code: diagnosis.ClientWrongAddress, strength: strength, predicts: anyFailure &^ (unresolved | proxyFailed),
-		brief: fmt.Sprintf("%s (%s) is no address of this cluster", address, name.by),
-		summary: fmt.Sprintf("The request goes to %s, which is no node or load balancer of this cluster. The cluster takes it at %s.",
-			address, socket(way.address, way.port)),
-		subjects: []string{"name/" + w.url.Host},
-		evidence: []observation{cite(name.source, "%s → %s", w.url.Host, address), cite(way.source, "%s has the address %s", way.owner, way.address)},
-		fix:      w.pointAt(name, way),
-	}
-	if len(there) > 0 {
-		f.evidence = append(f.evidence, w.citeAll(there))
-	} else {
-		f.checks = []diagnosis.Check{w.check(w.probe(way.address, way.port, 1), "shows whether the cluster's own address works")}
 	}
 	w.add(name.step, f)
 }

@@ -216,8 +216,16 @@ func (w *walk) forwardAround(door *entry) []diagnosis.Fix {
 	}
 	there := w.url
 	there.Port = sparePort(there.Scheme)
+	hint := ""
+	switch _, err := netip.ParseAddr(there.Host); {
+	case w.addressesOf(there.Host).first().IsLoopback():
+	case err == nil:
+		there.Host = "localhost"
+	default:
+		hint = fmt.Sprintf(", with %s pointed at 127.0.0.1", there.Host)
+	}
 	command := w.on(door.service.Ref, "port-forward", fmt.Sprintf("%d:%d", there.Port, door.port.Port))
-	return []diagnosis.Fix{advice(command, "Reach this cluster through a port-forward, and open %s instead.", there)}
+	return []diagnosis.Fix{advice(command, "Reach this cluster through a port-forward, and open %s instead%s.", there, hint)}
 }
 
 func (w *walk) nothingListens(local *localPort, door *entry) {

@@ -73,7 +73,7 @@ func TestIngress(t *testing.T) {
 		{name: "no controller", edits: []string{"mirror.test/library/traefik:v3.3.0", "other", "--providers.kubernetesingress", "x"},
 			object: evidence.Ref{Kind: evidence.KindIngress, Namespace: "blog", Name: "site"}, want: is(diagnosis.IngressNoController)},
 		{name: "a cloud's controller runs no pod", edits: []string{"mirror.test/library/traefik:v3.3.0", "other", "--providers.kubernetesingress", "x", "traefik.io/ingress-controller", "ingress.k8s.aws/alb"},
-			object: evidence.Ref{Kind: evidence.KindIngress, Namespace: "blog", Name: "site"}},
+			object: evidence.Ref{Kind: evidence.KindIngress, Namespace: "blog", Name: "site"}, want: undetermined("describe")},
 		{name: "ingress-nginx", edits: []string{"mirror.test/library/traefik:v3.3.0", "mirror.test/ingress-nginx/controller:v1.11.0", "traefik.io/ingress-controller", "k8s.io/ingress-nginx", "selector: {app: posts}", "selector: {app: post}"},
 			terminal: saw("503"), want: confirmed(diagnosis.ServiceSelectorMismatch)},
 	})

@@ -57,6 +57,8 @@ func (w *walk) curl(flags string, url evidence.URL, pin netip.Addr) string {
 	}
 	if w.target.Insecure {
 		words = append(words, "-k")
+	} else if w.target.CAFile != "" {
+		words = append(words, "--cacert", w.target.CAFile)
 	}
 	if w.host != url.Host && w.host != "" {
 		words = append(words, "-H", "Host: "+w.host)

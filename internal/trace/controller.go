@@ -43,6 +43,8 @@ func (w *walk) controllerIn(meta *evidence.Meta, spec evidence.Maybe[evidence.Po
 	c := &controller{meta: meta, labels: meta.Labels, spec: spec.Value}
 	container, found := find(spec.Value.Containers, func(c evidence.Container) bool { return c.Program != nil && c.Program.Name != evidence.MeshProxy })
 	switch {
+	case len(spec.Value.Containers) == 1 && !found && spec.Value.Containers[0].Program != nil: // a mesh's proxy on its own is its gateway
+		container.Program = &evidence.Program{Name: evidence.OtherRouter}
 	case !spec.Known && namedLikeTraefik(meta.Name):
 		container.Program = &evidence.Program{Name: evidence.Traefik}
 	case !spec.Known && strings.Contains(meta.Name, "ingress-nginx-controller"):
@@ -149,12 +151,17 @@ func (w *walk) controllerFor(ingresses []*evidence.Ingress) *controller {
 	return all[0]
 }
 
-// servedElsewhere reports whether an Ingress's class names a controller other than this one, which has given it an address.
+// runsInCluster reports whether a class's controller would be recognised by its pods.
+func runsInCluster(class *evidence.IngressClass) bool {
+	return class != nil && (class.Controller == routing.TraefikController || class.Controller == "k8s.io/ingress-nginx")
+}
+
+// servedElsewhere reports whether an Ingress is another controller's: one that has given it an address, or that may run unseen.
 func (w *walk) servedElsewhere(ingress *evidence.Ingress, c *controller) bool {
-	if len(ingress.Addresses.Value) == 0 {
+	class := w.classes().Named(routing.ClassOf(ingress))
+	if len(ingress.Addresses.Value) == 0 && (class == nil || runsInCluster(class)) {
 		return false
 	}
-	class := w.classes().Named(routing.ClassOf(ingress))
 	if c.traefik != nil {
 		return c.Claims(ingress) != nil && (class != nil && class.Controller != routing.TraefikController || ingress.ClassName.Value == "")
 	}
@@ -224,19 +231,29 @@ func (w *walk) reconfigure(c *controller, format string, args ...any) diagnosis.
 	if _, configMap, inFile := strings.Cut(c.traefik.Origin, " in ConfigMap "); inFile {
 		ref.Kind, ref.Name, text = evidence.KindConfigMap, configMap, text+", and restart it"
 	}
-	return change(source, w.on(ref, "edit"), "%s. Its settings are in %s.", text, c.traefik.Origin)
+	return change(source, w.on(ref, "edit"), "%s. Traefik takes its settings from %s.", text, c.traefik.Origin)
 }
 
 // withoutController follows an Ingress by the specification, when no controller of it was seen.
 func (w *walk) withoutController(ingress *evidence.Ingress) {
-	_, complete := w.controllers()
+	all, complete := w.controllers()
 	class := w.classes().Named(routing.ClassOf(ingress))
-	runsInCluster := class != nil && (class.Controller == routing.TraefikController || class.Controller == "k8s.io/ingress-nginx")
-	if complete && ingress.Form != evidence.Manifest && (len(ingress.Addresses.Value) == 0 || runsInCluster) && (class == nil || runsInCluster) {
+	unclaimed := ingress.Addresses.Known && len(ingress.Addresses.Value) == 0
+	switch {
+	case class != nil && !runsInCluster(class) && unclaimed:
+		w.add(w.step("ingress", "controller"), finding{
+			code: diagnosis.IngressNoController, strength: candidate, predicts: anyFailure &^ proxyFailed,
+			brief:    ingress.Title() + " has been given no address",
+			summary:  fmt.Sprintf("%s has no address: its controller, %s, may not run, or may refuse it.", ingress.Title(), class.Controller),
+			subjects: []string{ingress.Subject()},
+			fix:      []diagnosis.Fix{advice("", "Get that controller running, and mend what it complains of.")},
+			checks:   []diagnosis.Check{{Where: onClient, Command: w.on(ingress.Ref, "describe"), Why: "shows what the controller has said of it"}},
+		})
+	case complete && len(all) == 0 && ingress.Form != evidence.Manifest && (runsInCluster(class) || class == nil && unclaimed):
 		at := w.step("ingress", "controller")
 		// A cloud's controller runs outside the cluster, and may need no class.
 		w.add(at, finding{
-			code: diagnosis.IngressNoController, strength: seenIf(runsInCluster), predicts: anyFailure &^ proxyFailed,
+			code: diagnosis.IngressNoController, strength: seenIf(runsInCluster(class)), predicts: anyFailure &^ proxyFailed,
 			proven:   w.facts.Listed(allClasses) && len(w.facts.IngressClasses.All()) == 0 && !w.onCloud(),
 			brief:    "no ingress controller runs",
 			summary:  fmt.Sprintf("No ingress controller runs, so nothing serves %s.", ingress.Title()),

@@ -13,6 +13,7 @@ const (
 	unreachable
 	cutOff // reset or closed, with no reply
 	silent
+	cutShort
 	notTLS
 	wantsTLS
 	notHTTP
@@ -45,7 +46,7 @@ const (
 
 var outcomeEffects = map[evidence.Outcome]effect{
 	evidence.Connected: served, evidence.Unresolved: unresolved, evidence.Refused: refused, evidence.TimedOut: timedOut,
-	evidence.Unreachable: unreachable, evidence.Reset: cutOff, evidence.Closed: cutOff, evidence.Silent: silent,
+	evidence.Unreachable: unreachable, evidence.Reset: cutOff, evidence.Closed: cutOff, evidence.Silent: silent, evidence.Cut: cutShort,
 	evidence.NotTLS: notTLS, evidence.NotHTTP: notHTTP, evidence.TLSFailed: tlsFailed, evidence.ProxyFailed: proxyFailed,
 	evidence.Untrusted: untrusted, evidence.WrongName: wrongName, evidence.Expired: expired,
 }

@@ -1,8 +1,10 @@
 package trace
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/lasthop/lasthop/internal/evidence"
 )
@@ -139,10 +141,30 @@ func (w *walk) entryOnNode(node *evidence.Node, number int) *entry {
 			continue
 		}
 		if port := w.hostPort(pod, number); port != 0 {
+			if service := w.balancedBy(pod, number); service != nil {
+				if own, found := servicePort(service, evidence.PortRef{Number: number}); found {
+					return &entry{service: service, port: own, balanced: true, certain: true}
+				}
+			}
 			return &entry{pods: []*evidence.Pod{pod}, podPort: port, node: node, nodePort: number, certain: true}
 		}
 	}
 	return nil
+}
+
+// balancedBy returns the Service for which a pod of k3s's ServiceLB holds a node's ports, or nil.
+func (w *walk) balancedBy(pod *evidence.Pod, port int) *evidence.Service {
+	const prefix = "svccontroller.k3s.cattle.io/"
+	if pod.Labels[prefix+"svcname"] == "" && strings.HasPrefix(pod.Name, "svclb-") {
+		service, _ := find(w.facts.Services.All(), func(s *evidence.Service) bool {
+			_, hasPort := servicePort(s, evidence.PortRef{Number: port})
+			return hasPort && strings.HasPrefix(pod.Name, "svclb-"+s.Name+"-")
+		})
+		return service
+	}
+	return w.facts.Services.Get(evidence.Ref{
+		Kind: evidence.KindService, Namespace: cmp.Or(pod.Labels[prefix+"svcnamespace"], pod.Namespace), Name: pod.Labels[prefix+"svcname"],
+	})
 }
 
 // hostPort returns the pod's own port behind a port of its node, or 0.
@@ -250,85 +272,4 @@ func preferTCP(ports []evidence.ServicePort) (evidence.ServicePort, bool) {
 		return port, true
 	}
 	return find(ports, func(evidence.ServicePort) bool { return true })
-}
-
-// enter walks from the entry to the last pod, and returns the backend right behind the entry, if there is one.
-func (w *walk) enter(door *entry, name *naming) *backend {
-	if !door.found() {
-		w.withoutEntry(door)
-		return nil
-	}
-	front := behindKubeProxy
-	if door.balanced {
-		front = behindBalancer
-		door.step = firstOf(door.step, w.balancerHop(door))
-	}
-	var nodeStep *step
-	if door.nodePort != 0 {
-		nodeStep = w.nodeHop(door, name)
-		door.step = firstOf(door.step, nodeStep)
-	}
-	if door.service != nil {
-		door.behind = w.serviceHop(door.service, door.port, front)
-	} else {
-		door.behind = w.backendOf(door.pods, door.podPort, front)
-	}
-	door.behind.scheme = w.url.Scheme
-	door.behind.forwarded = door.forwarded
-	w.triesAtOtherDoors(door)
-	w.arrive(door.behind)
-	if nodeStep != nil {
-		w.judgeNodes(nodeStep, door, name)
-	}
-	return door.behind
-}
-
-func firstOf(have, next *step) *step {
-	if have != nil {
-		return have
-	}
-	return next
-}
-
-// triesAtOtherDoors counts as inside views the tries that reached the same Service port at another of its sockets.
-func (w *walk) triesAtOtherDoors(door *entry) {
-	if door.service == nil {
-		return
-	}
-	for _, attempt := range latest(where(w.facts.Attempts, w.isRequest)) {
-		own := attempt.From == w.clientName && slices.ContainsFunc(w.tries, func(try evidence.Attempt) bool { return try.Aim == attempt.Aim })
-		if own || attempt.Way != evidence.Direct || !attempt.Outcome.Reached() || effectOf(attempt)&badCert != 0 {
-			continue
-		}
-		at := []netip.Addr{attempt.Address}
-		onNode := attempt.Port == door.port.NodePort && (w.nodeAt(attempt.Address) != nil || w.node(attempt.From) != nil)
-		onService := attempt.Port == door.port.Port && !attempt.Address.IsLoopback() &&
-			overlap(slices.Concat(door.service.ClusterIPs, w.knownBalancerAddresses(door.service)), at)
-		if onNode || onService {
-			w.inside = append(w.inside, attempt)
-		}
-	}
-}
-
-// withoutEntry goes on from the Ingress, when the way to its controller is not known.
-func (w *walk) withoutEntry(door *entry) {
-	if door.step == nil {
-		door.step = w.step("node", "entry")
-		door.step.unknown("where the request enters the cluster was not seen")
-		if w.facts.Listed(exposedServices) && w.facts.Listed(allNodes) && len(w.tries) > 0 {
-			door.step.unknown("no Service, node or pod of this cluster is known to take port %d at this address", w.url.Port)
-		}
-	}
-	for _, scope := range []evidence.Listing{allNodes, exposedServices, allIngresses} {
-		if !w.facts.Listed(scope) {
-			w.need(scope)
-		}
-	}
-	switch ingresses := w.ingressesFor(w.host); {
-	case door.router != nil:
-		door.behind = w.controllerBackend(door.router, w.url.Scheme)
-		w.arrive(door.behind)
-	case len(ingresses) > 0:
-		w.withoutController(ingresses[0])
-	}
 }

@@ -41,7 +41,7 @@ func (r *routed) passesOn(try evidence.Attempt, podsTried bool) bool {
 func (w *walk) ingressesFor(host string) []*evidence.Ingress {
 	all := w.facts.Ingresses.All()
 	named := where(all, func(i *evidence.Ingress) bool {
-		return slices.ContainsFunc(i.Rules, func(r evidence.IngressRule) bool { return r.Host != "" && routing.HostMatches(r.Host, host) })
+		return routing.HasAlias(i, host) || slices.ContainsFunc(i.Rules, func(r evidence.IngressRule) bool { return r.Host != "" && routing.HostMatches(r.Host, host) })
 	})
 	if len(named) > 0 {
 		return named
@@ -71,12 +71,17 @@ func (w *walk) ingressHop(c *controller, pods *backend) {
 	if r.point != nil && r.point.RedirectsTo != "" && !r.request.TLS {
 		r.step.ok("%s redirects all of entry point %s to %s", c.Name(), r.point.Name, r.point.RedirectsTo)
 		w.answerer, w.judged = c.Name(), true
-		return
+		// The route that counts is the one that the request meets when it comes back.
+		next, found := find(c.EntryPoints(), func(p routing.EntryPoint) bool { return p.Name == r.point.RedirectsTo })
+		if r.point = c.entryPoint(cmp.Or(next.Port, c.portFor(evidence.HTTPS))); r.point == nil || !r.point.TLS && !found {
+			return
+		}
+		r.step, r.request.TLS, r.request.Port = w.step("ingress", c.Name()), true, r.point.Port
 	}
 	rivals := w.customRoutes(r)
 	chosen := w.chooseRoute(r, rivals)
 	w.judgeAccess(r)
-	if r.request.TLS {
+	if w.url.Scheme == evidence.HTTPS {
 		w.tlsHop(r)
 	}
 	if chosen {
@@ -89,6 +94,7 @@ func (w *walk) ingressHop(c *controller, pods *backend) {
 func (w *walk) chooseRoute(r *routed, rivals customRoutes) bool {
 	routes := routing.Match(r.Router, w.facts.Ingresses.All(), r.request)
 	open := where(routes, routing.Route.Open)
+	w.judged = false // the hops before the controller say nothing of the route
 	if len(rivals.named) > 0 {
 		if len(routes) == 0 {
 			r.step.unknown("%s names this host; routes of that kind are not evaluated", rivals.named[0].Title())
@@ -214,7 +220,8 @@ func (r *routed) dropped() (predicts effect, note string) {
 // followRoute goes on to the Service that the rule names.
 func (w *walk) followRoute(r *routed) {
 	ingress, named := r.route.Ingress, r.route.Rule.Backend
-	if named.Service == "" {
+	// AWS's controller takes a backend with this port to name an action in an annotation.
+	if named.Service == "" || named.Port.Name == "use-annotation" {
 		return
 	}
 	ref := evidence.Ref{Kind: evidence.KindService, Namespace: ingress.Namespace, Name: named.Service}

@@ -62,12 +62,15 @@ func (w *walk) backendPortMissing(r *routed, service *evidence.Service) {
 		return "port " + describePort(evidence.ContainerPort{Name: p.Name, Port: p.Port})
 	}), "no ports")))
 	f.fix = []diagnosis.Fix{change(&service.Meta, w.on(service.Ref, "edit"), "Add that port to the Service.")}
-	if len(ports) > 0 {
-		meant, found := find(ports, func(p evidence.ServicePort) bool { return p.Target == named.Port })
-		if !found {
-			meant = ports[0]
-		}
-		f.fix = []diagnosis.Fix{change(&ingress.Meta, w.setBackend(r, "port", evidence.PortRef{Number: meant.Port}), "Route to the Service's own port, %d.", meant.Port)}
+	fitting := where(ports, func(p evidence.ServicePort) bool { return p.Target == named.Port })
+	if len(fitting) == 0 {
+		fitting = where(ports, func(p evidence.ServicePort) bool { return p.Protocol == evidence.TCP && !isAuxiliary(p.Name) })
+	}
+	if len(fitting) == 1 {
+		port := fitting[0].Port
+		f.fix = []diagnosis.Fix{change(&ingress.Meta, w.setBackend(r, "port", evidence.PortRef{Number: port}), "Route to the Service's own port, %d.", port)}
+	} else if len(ports) > 0 {
+		f.fix = append([]diagnosis.Fix{change(&ingress.Meta, w.on(ingress.Ref, "edit"), "Route to one of the Service's own ports.")}, f.fix...)
 	}
 	w.add(at, f)
 }

@@ -14,8 +14,8 @@ import (
 type customRoutes struct {
 	// named name the request's host.
 	named []*evidence.CustomRoute
-	// unsure says that there may be others: ones for any host, or ones that were not seen.
-	unsure bool
+	// unsure says that there may be others: ones that were not seen or, with anyHost, ones whose hosts cannot be told.
+	unsure, anyHost bool
 }
 
 var customRouteProviders = []struct {
@@ -56,9 +56,9 @@ func (w *walk) customRoutes(r *routed) customRoutes {
 	}
 	found.named = w.customRoutesFor(w.host)
 	for _, route := range w.facts.CustomRoutes.All() {
-		// The route to Traefik's own dashboard has no host, and lives beside it.
-		if len(route.Hosts) == 0 && route.Kind != evidence.KindIngressRouteTCP && (r.meta == nil || route.Namespace != r.meta.Namespace) {
-			found.unsure = true
+		if len(route.Hosts) == 0 && route.Kind != evidence.KindIngressRouteTCP && !route.Internal {
+			found.unsure, found.anyHost = true, true
+			w.leads = append(w.leads, diagnosis.Check{Where: onClient, Command: w.on(route.Ref, "describe"), Why: "shows a route that may take any host, and is not evaluated"})
 		}
 	}
 	return found
@@ -127,8 +127,8 @@ func (w *walk) noRoute(r *routed, rivals customRoutes) {
 	otherProviders := r.traefik != nil && len(r.traefik.OtherProviders()) > 0
 	switch {
 	case listed && !rivals.unsure && !otherProviders && r.meta != nil:
-		f.strength = seenIf(r.Exact() || len(w.tries) > 0)
-	case listed && (len(sameHost) > 0 || hasNear || !rivals.unsure):
+		f.strength = seenIf(r.Exact())
+	case listed && (!rivals.unsure || !rivals.anyHost && (len(sameHost) > 0 || hasNear)):
 		f.strength = suggested
 	default:
 		f.brief = ""

@@ -175,14 +175,17 @@ func (w *walk) urlAt(r *routed, point routing.EntryPoint) (evidence.URL, bool) {
 // wrongTLS blames the client when it has used a port that is meant for the other scheme, and the route otherwise.
 func (w *walk) wrongTLS(r *routed, obstacle routing.Obstacle, f *finding) {
 	ingress, wantsTLS := r.route.Ingress, obstacle.Kind == routing.WantsTLS
-	other := w.url
+	other, asked := w.url, evidence.HTTPS
+	if wantsTLS {
+		asked = evidence.HTTP
+	}
 	if other.Scheme = evidence.HTTP; wantsTLS {
 		other.Scheme = evidence.HTTPS
 	}
 	if r.point != nil {
 		f.evidence = []observation{r.citeEntryPoints()}
 	}
-	if r.point != nil && meantForTLS(*r.point) == wantsTLS && w.target.IsURL() {
+	if r.point != nil && meantForTLS(*r.point) == wantsTLS && w.target.IsURL() && asked == w.url.Scheme {
 		f.code, f.subjects = diagnosis.ClientWrongScheme, []string{w.url.String(), ingress.Subject()}
 		f.brief = fmt.Sprintf("entry point %s takes %s, and the request is %s", r.point.Name, other.Scheme, w.url.Scheme)
 		f.summary = fmt.Sprintf("The request uses %s on port %d, but that leads to the entry point %s, where %s takes only %s.",
@@ -198,7 +201,7 @@ func (w *walk) wrongTLS(r *routed, obstacle routing.Obstacle, f *finding) {
 	}
 	f.code = diagnosis.IngressTLSMismatch
 	f.brief = fmt.Sprintf("%s takes only %s", ingress.Title(), other.Scheme)
-	f.summary = fmt.Sprintf("%s takes only %s, and the request is %s.", ingress.Title(), other.Scheme, w.url.Scheme)
+	f.summary = fmt.Sprintf("%s takes only %s, and the request is %s.", ingress.Title(), other.Scheme, asked)
 	if !wantsTLS {
 		f.evidence = append(f.evidence, cite(ingress.Source, "%s has no router.tls annotation; a tls section only loads a certificate", ingress.Title()))
 		f.fix = []diagnosis.Fix{w.reconfigure(r.controller, "Turn http.tls on for the entry point %s", r.point.Name)}

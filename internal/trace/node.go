@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/lasthop/lasthop/diagnosis"
@@ -94,6 +95,7 @@ func (w *walk) judgeNodes(at *step, door *entry, name *naming) {
 	if door.service == nil {
 		return
 	}
+	w.otherFamily(at, door, name.first())
 	if len(nodes) == 0 && w.symptoms&noConnection != 0 {
 		w.localTraffic(at, door, nil, candidate)
 	}
@@ -105,6 +107,26 @@ func (w *walk) judgeNodes(at *step, door *entry, name *naming) {
 			fix:      []diagnosis.Fix{advice("", "Use the node's own address.")},
 		})
 	}
+}
+
+// otherFamily finds a request over IPv6 to a Service that has only IPv4, or the reverse.
+func (w *walk) otherFamily(at *step, door *entry, address netip.Addr) {
+	service := door.service
+	if door.node == nil || !door.node.Has(address) || service.Form != evidence.Stored ||
+		!every(service.ClusterIPs, func(own netip.Addr) bool { return own.Is4() != address.Is4() }) {
+		return
+	}
+	w.add(at, finding{
+		code: diagnosis.NodePortNotServed, strength: seen, predicts: noConnection,
+		brief:    fmt.Sprintf("%s is not served at %s", door.portName(), address),
+		summary:  fmt.Sprintf("%s has no address of the request's IP family, so its NodePort is not served at %s.", service.Title(), address),
+		subjects: []string{service.Subject()},
+		evidence: []observation{cite(service.Source, "%s has only the ClusterIP %s", service.Title(), service.ClusterIPs[0])},
+		fix: []diagnosis.Fix{
+			change(&service.Meta, w.set(service.Ref, "/spec/ipFamilyPolicy", "PreferDualStack"), "Give it both ipFamilies, if the cluster is dual-stack."),
+			advice("", "Use the node's address of the other family."),
+		},
+	})
 }
 
 func (w *walk) nodeDown(node *evidence.Node, predicts effect) finding {
@@ -164,51 +186,4 @@ func (w *walk) nodeWithAddress(name string) string {
 		return fmt.Sprintf("%s (%s)", name, slices.Concat(node.External, node.Internal)[0])
 	}
 	return name
-}
-
-// portNotServed judges a request to a node on a port that nothing in the cluster claims.
-func (w *walk) portNotServed(door, intended *entry) {
-	defer func(ceiling strength) { w.ceiling = ceiling }(w.ceiling)
-	w.ceiling = seen
-	node, port := door.node, door.nodePort
-	door.step = w.step("node", node.Name)
-	if !w.facts.Listed(exposedServices) || !w.facts.Listed(podsOn(node)) {
-		door.step.unknown("what serves port %d on %s was not seen", port, node.Name)
-		w.need(exposedServices)
-		w.need(podsOn(node))
-		return
-	}
-	door.step.unknown("port %d on %s is no NodePort and no hostPort", port, node.Name)
-	// A program on the node itself may serve the port, so only a refusal shows that nothing does.
-	f := finding{
-		code: diagnosis.NodePortNotServed, strength: seenIf(w.symptoms == refused), predicts: noConnection | cutOff,
-		summary:  fmt.Sprintf("Nothing in the cluster serves port %d on node %s: it is no NodePort and no hostPort.", port, node.Name),
-		subjects: []string{node.Subject()},
-		evidence: []observation{cite(node.Source, "%s has the address that the request goes to", node.Title())},
-	}
-	service, meant := intended.service, intended.port
-	if service == nil {
-		service, _ = find(w.facts.Services.All(), func(s *evidence.Service) (found bool) {
-			meant, found = find(s.Ports.Value, func(p evidence.ServicePort) bool {
-				return p.NodePort != 0 && (p.Port == port || p.Target.Number == port)
-			})
-			return found
-		})
-	}
-	switch there := w.url; {
-	case service == nil:
-		exposed := where(w.facts.Services.All(), func(s *evidence.Service) bool { return len(s.Ports.Value) > 0 && s.Ports.Value[0].NodePort != 0 })
-		f.fix = []diagnosis.Fix{advice(w.kubectl("", "get", "services", "-A"), "Use a NodePort, or give your Service one. %s", cmp.Or(listOf(exposed, func(s *evidence.Service) string {
-			return fmt.Sprintf("%s has %d", s.Path(), s.Ports.Value[0].NodePort)
-		}), "No Service has one")+".")}
-	case meant.NodePort != 0:
-		there.Port = meant.NodePort
-		f.verify = w.request(there, w.pin())
-		f.evidence = append(f.evidence, cite(service.Source, "%s has port %d, whose NodePort is %d", service.Title(), meant.Port, meant.NodePort))
-		f.fix = []diagnosis.Fix{advice(f.verify, "Use the NodePort of %s, %d.", service.Title(), meant.NodePort)}
-	default:
-		f.evidence = append(f.evidence, cite(service.Source, "%s is of type %s", service.Title(), service.Type))
-		f.fix = []diagnosis.Fix{change(&service.Meta, w.set(service.Ref, "/spec/type", evidence.TypeNodePort), "Make %s a NodePort, and use the port that it is given.", service.Title())}
-	}
-	w.add(door.step, f)
 }

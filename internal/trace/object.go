@@ -168,6 +168,7 @@ func (in *inquiry) tracePods(pods []*evidence.Pod, spec evidence.PodSpec, worklo
 	if len(ports) == 0 {
 		ports = []evidence.ContainerPort{{}}
 	}
+	ports = append(where(ports, func(p evidence.ContainerPort) bool { return !isAuxiliary(p.Name) }), where(ports, func(p evidence.ContainerPort) bool { return isAuxiliary(p.Name) })...)
 	var walks []*walk
 	for _, port := range ports[:min(len(ports), maxWalks)] {
 		w := in.portWalk("localhost", port.Port, schemeOf(port.Name, "", port.Port))
@@ -177,6 +178,12 @@ func (in *inquiry) tracePods(pods []*evidence.Pod, spec evidence.PodSpec, worklo
 		for _, m := range b.inRotation() {
 			if w.judged = true; port.Port == 0 {
 				m.step.ok("%s is ready, and declares no port to try", m.where())
+			}
+		}
+		// A pod may declare ports that it never opens. Unless the user named it, only its first is known to matter.
+		for _, f := range w.findings {
+			if len(walks) > 0 && (f.code == diagnosis.PodNotListening || f.code == diagnosis.PodLoopbackOnly) {
+				f.predicts = 0
 			}
 		}
 		walks = append(walks, w)

@@ -18,6 +18,7 @@ var outcomeWords = map[evidence.Outcome]string{
 	evidence.Connected: "connected", evidence.Unresolved: "name not resolved", evidence.Refused: "connection refused",
 	evidence.TimedOut: "connection timed out", evidence.Unreachable: "no route to host", evidence.Reset: "connection reset",
 	evidence.Closed: "closed with no reply", evidence.Silent: "connected, but no reply in time", evidence.NotTLS: "no TLS on this port",
+	evidence.Cut:     "a reply that stalls or breaks off",
 	evidence.NotHTTP: "a reply that is not HTTP", evidence.TLSFailed: "TLS handshake failed", evidence.Untrusted: "certificate not trusted",
 	evidence.WrongName: "certificate for another name", evidence.Expired: "certificate out of date", evidence.ProxyFailed: "no connection",
 }
@@ -93,7 +94,7 @@ func (w *walk) summary(verdict diagnosis.Verdict) string {
 		case diagnosis.Broken:
 			return "A request would not get through."
 		default:
-			return "Too little was seen to judge."
+			return "The evidence does not show whether a request would get through."
 		}
 	}
 	outcome := results(w.tries, len(w.tries))
@@ -109,7 +110,7 @@ func (w *walk) summary(verdict diagnosis.Verdict) string {
 	case verdict == diagnosis.Undetermined:
 		return fmt.Sprintf("The request fails (%s), and the evidence does not show why.", outcome)
 	default:
-		return fmt.Sprintf("The request ends in: %s.", outcome)
+		return fmt.Sprintf("The request ends in %s.", outcome)
 	}
 }
 

@@ -37,6 +37,9 @@ func (w *walk) report() diagnosis.Report {
 			report.Verdict = diagnosis.Undetermined
 		}
 	}
+	if report.Verdict == diagnosis.Undetermined {
+		w.dismissed = append(w.ruledOut, w.dismissed...)
+	}
 	w.bystanders(&report, roots)
 	w.nextChecks(&report, roots)
 
@@ -57,7 +60,10 @@ func (w *walk) refuted(f *finding) bool {
 	case f.oneIn > 0:
 		return w.symptoms == 0 && len(w.tries) >= min(triesPerEndpoint*f.oneIn, maxTries)
 	case len(w.tries) > 0 && w.symptoms == 0:
-		return true
+		// A redirect to TLS comes before the route, and an answer from a strange address may not be this cluster's.
+		behindRedirect := w.sentOnToTLS() && f.predicts&(noRoute|unavailable|badGateway) != 0 && w.worksFrom == nil
+		elsewhere := !w.entersCluster() && (f.at.hop == "service" || f.at.hop == "pod") && w.worksFrom == nil
+		return f.strength != seen || !behindRedirect && !elsewhere
 	default:
 		// A port-forward does not check the certificate.
 		return w.worksFrom != nil && f.at.order > w.worksFrom.order && f.predicts&^badCert != 0

@@ -84,7 +84,7 @@ func (w *walk) lookInside(b *backend) {
 	}
 	// If some of the client's requests are answered, a few good ones from the inside clear nothing.
 	sometimes := effectsOf(w.tries)&served != 0 && w.symptoms&^noConnection != 0
-	if every(w.inside, ending(served)) && !sometimes {
+	if every(w.inside, ending(served)) && !sometimes && (b.router == nil || !slices.ContainsFunc(w.inside, w.upgrades)) {
 		w.worksFrom = firstOf(b.podStep, b.step)
 	}
 }
@@ -173,13 +173,16 @@ func (w *walk) evict(b *backend, m *member) []diagnosis.Fix {
 // credit works out who answers the request, and which of its errors are the application's own.
 // through is the controller in between, or nil.
 func (w *walk) credit(b *backend, through *routed) {
-	if w.agrees() == evidence.No || !w.entersCluster() || len(b.members) == 0 && b.complete {
+	if w.agrees() == evidence.No || !w.entersCluster() || len(b.inRotation()) == 0 && b.complete {
 		return
 	}
 	w.answerer = b.title()
 	var own []evidence.Attempt
 	for _, m := range b.members {
 		own = append(own, m.tries...)
+	}
+	if through != nil && w.sentOnToTLS() && !slices.ContainsFunc(own, func(a evidence.Attempt) bool { return alike(w.tries[0], a) }) {
+		w.answerer = through.Name()
 	}
 	for _, try := range where(w.tries, ending(httpErrors)) {
 		sameFromPod := slices.ContainsFunc(own, func(a evidence.Attempt) bool { return alike(try, a) })
@@ -191,5 +194,5 @@ func (w *walk) credit(b *backend, through *routed) {
 
 // mayRoute reports whether pods that were not seen whole may be an ingress controller, whose 404 is not the application's.
 func (w *walk) mayRoute(b *backend) bool {
-	return len(w.ingressesFor(w.host)) > 0 || !every(b.members, func(m *member) bool { return m.pod != nil && m.pod.Whole() })
+	return len(w.ingressesFor(w.host)) > 0 || b.service == nil && w.symptoms&noRoute != 0 || !every(b.members, func(m *member) bool { return m.pod != nil && m.pod.Whole() })
 }

@@ -136,6 +136,13 @@ type labelled struct {
 	score    int
 }
 
+func (l labelled) title() string {
+	if l.meta.Kind == evidence.KindPod {
+		return l.meta.Title()
+	}
+	return "each pod of " + l.meta.Title()
+}
+
 // meantFor returns what the Service's selector comes closest to.
 func (w *walk) meantFor(service *evidence.Service) (labelled, bool) {
 	var all []labelled
@@ -147,22 +154,39 @@ func (w *walk) meantFor(service *evidence.Service) (labelled, bool) {
 	}
 	var best labelled
 	for _, one := range all {
-		if one.namesake {
-			one.score = 4
-		}
-		for key, want := range service.Selector.Value {
-			switch got := one.labels[key]; {
-			case got == want, slices.Contains(slices.Collect(maps.Values(one.labels)), want):
-				one.score += 2
-			case resembles(got, want):
-				one.score++
-			}
+		if one.score = closeness(service.Selector.Value, one.labels); one.namesake {
+			one.score += 100
 		}
 		if one.score > best.score && len(one.labels) > 0 {
 			best = one
 		}
 	}
 	return best, best.score > 0
+}
+
+// A label of one of these keys names an application. Others, such as the release's, are shared with its database.
+var namingLabels = []string{"app", "name", "run", "k8s-app", "app.kubernetes.io/name"}
+
+// closeness is 0 unless labels may be a slip away from what a selector asks.
+func closeness(selector, labels evidence.Labels) int {
+	score, named := 0, len(selector) == 1
+	for key, want := range selector {
+		switch got, has := labels[key]; {
+		case got == want, !has && slices.Contains(slices.Collect(maps.Values(labels)), want):
+			score += 2
+		case resembles(got, want):
+			score++
+		case has:
+			return 0
+		default:
+			continue
+		}
+		named = named || slices.Contains(namingLabels, key)
+	}
+	if !named {
+		return 0
+	}
+	return score
 }
 
 // mendedSelector keeps the selector's keys where the pods have them.
@@ -201,9 +225,9 @@ func (w *walk) wrongSelector(b *backend, workloadsKnown bool) {
 	}
 	contradicts := near && len(selector) > 0 && selector.Selects(meant.labels, meant.meta.AllLabels) == evidence.No
 	if contradicts {
-		f.evidence = append(f.evidence, cite(meant.meta.Source, "%s has the pod labels %s", meant.meta.Title(), meant.labels))
+		f.evidence = append(f.evidence, cite(meant.meta.Source, "%s is labelled %s", meant.title(), meant.labels))
 		mended := mendedSelector(selector, meant.labels)
-		f.fix = []diagnosis.Fix{change(&service.Meta, w.set(service.Ref, "/spec/selector", mended), "Select the pods of %s, by %s.", meant.meta.Title(), mended)}
+		f.fix = []diagnosis.Fix{change(&service.Meta, w.set(service.Ref, "/spec/selector", mended), "Select %s, by %s.", meant.title(), mended)}
 	}
 	readyNamesake := slices.ContainsFunc(w.facts.Pods.In(service.Namespace), func(pod *evidence.Pod) bool {
 		return pod.Ready == evidence.Yes && namedAfter(pod.Name, service.Name)

@@ -24,6 +24,10 @@ func (w *walk) serviceHop(service *evidence.Service, port evidence.ServicePort, 
 		w.need(evidence.Just(service.Ref))
 	}
 	w.gatherMembers(b)
+	if every(b.members, func(m *member) bool { return m.serving == evidence.No && m.pod != nil && m.pod.Deleting }) {
+		b.members = nil // all that matters is why no others follow them
+	}
+	w.judged = false // what an earlier hop showed says nothing of this one
 	if !b.isTCP() && w.target.IsURL() {
 		w.wrongProtocol(b)
 	}
@@ -156,9 +160,10 @@ func (w *walk) undeclaredPortName(b *backend) {
 		},
 		fix: []diagnosis.Fix{change(&service.Meta, w.on(service.Ref, "edit"), "Set targetPort to the number on which the pods listen.")},
 	}
-	if len(declared) > 0 {
-		meant, _ := find(declared, func(p evidence.ContainerPort) bool { return resembles(p.Name, name) })
-		f.fix = []diagnosis.Fix{w.retarget(b, cmp.Or(meant.Port, declared[0].Port))}
+	if meant, found := find(declared, func(p evidence.ContainerPort) bool { return resembles(p.Name, name) }); found {
+		f.fix = []diagnosis.Fix{w.retarget(b, meant.Port)}
+	} else if likely := b.likelyPorts(specs[0]); len(likely) == 1 {
+		f.fix = []diagnosis.Fix{w.retarget(b, likely[0].Port)}
 	}
 	w.add(b.step, f)
 }

@@ -27,6 +27,8 @@ type walk struct {
 	steps     []*step
 	findings  []*finding
 	dismissed []diagnosis.Dismissal
+	// ruledOut are worth saying only if no cause is found.
+	ruledOut []diagnosis.Dismissal
 	// needs are the questions without whose answers the walk could not go on.
 	needs []evidence.Question
 	// leads are checks on the parts of the path that are not evaluated. followUps are worth running when all is clear.

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/lasthop/lasthop/internal/evidence"
@@ -54,7 +55,7 @@ func (s Specification) Routes(ingress *evidence.Ingress, request Request) []Rout
 		ingress.Annotations["nginx.ingress.kubernetes.io/rewrite-target"] != ""
 	var routes []Route
 	for _, rule := range ingress.Rules {
-		if !HostMatches(rule.Host, request.Host) {
+		if !HostMatches(rule.Host, request.Host) && !HasAlias(ingress, request.Host) {
 			continue
 		}
 		route := base
@@ -85,6 +86,11 @@ func (s Specification) Routes(ingress *evidence.Ingress, request Request) []Rout
 		routes = append(routes, base)
 	}
 	return routes
+}
+
+// HasAlias reports whether ingress-nginx also serves an Ingress under a host that its rules do not name.
+func HasAlias(ingress *evidence.Ingress, host string) bool {
+	return slices.ContainsFunc(splitList(ingress.Annotations["nginx.ingress.kubernetes.io/server-alias"]), func(alias string) bool { return HostMatches(alias, host) })
 }
 
 func hasHost(ingress *evidence.Ingress, host string) bool {

@@ -224,7 +224,7 @@ func (t Traefik) judge(ingress *evidence.Ingress, request Request) Route {
 
 func (t Traefik) entryPoint(ingress *evidence.Ingress, request Request) (traefikEntryPoint, *Obstacle) {
 	routeTLS := t.routeTLS(ingress)
-	bound := splitList(strings.ToLower(ingress.Annotations[EntryPointsAnnotation]))
+	bound := splitList(ingress.Annotations[EntryPointsAnnotation])
 	if t.Settings == nil {
 		if routeTLS && !request.TLS {
 			return traefikEntryPoint{}, &Obstacle{Kind: WantsTLS}

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -111,7 +112,7 @@ func traefikEntryPoints(settings evidence.Settings) []traefikEntryPoint {
 		port := evidence.ParsePortRef(strings.TrimSuffix(address[strings.LastIndex(address, ":")+1:], "/tcp"))
 		points = append(points, traefikEntryPoint{
 			EntryPoint: EntryPoint{
-				Name: parts[1], Port: port.Number, TLS: isOn(settings, prefix+"http.tls"),
+				Name: cmp.Or(settings[prefix+"name"], parts[1]), Port: port.Number, TLS: isOn(settings, prefix+"http.tls"),
 				RedirectsTo: settings[prefix+"http.redirections.entrypoint.to"],
 				Internal:    parts[1] == "traefik" || parts[1] == "metrics",
 			},

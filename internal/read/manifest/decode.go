@@ -235,6 +235,7 @@ var annotationPrefixes = []string{
 	"traefik.ingress.kubernetes.io/service.",
 	"nginx.ingress.kubernetes.io/backend-protocol",
 	"nginx.ingress.kubernetes.io/use-regex",
+	"nginx.ingress.kubernetes.io/server-alias",
 	"nginx.ingress.kubernetes.io/rewrite-target",
 	"cert-manager.io/issuer",
 	"cert-manager.io/cluster-issuer",

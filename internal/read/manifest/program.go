@@ -23,7 +23,11 @@ var traefikSetting = regexp.MustCompile(`^(?:configfile|core\.defaultrulesyntax|
 var traefikSection = regexp.MustCompile(`^(?:providers\.\w+|entrypoints\.[^.]+\.http\.tls|ping|metrics\.prometheus)(?:\.|$)`)
 
 func keepTraefikSetting(settings evidence.Settings, key, value string) {
-	key = strings.ToLower(key)
+	// Options are matched in any case, but an entry point's name keeps its own.
+	spelled := strings.Split(key, ".")
+	if key = strings.ToLower(key); len(spelled) == 3 && strings.HasPrefix(key, "entrypoints.") && strings.HasSuffix(key, ".address") {
+		settings[strings.TrimSuffix(key, "address")+"name"] = spelled[1]
+	}
 	switch section := strings.TrimSuffix(traefikSection.FindString(key), "."); {
 	case section == key && strings.EqualFold(value, "false"):
 		settings[key] = "false"
@@ -102,7 +106,7 @@ func traefikFlags(words []string, expand *strings.Replacer) evidence.Maybe[evide
 
 func keepTraefikVariable(settings evidence.Settings, name, value string) {
 	if key, found := strings.CutPrefix(name, "TRAEFIK_"); found {
-		keepTraefikSetting(settings, strings.ReplaceAll(key, "_", "."), value)
+		keepTraefikSetting(settings, strings.ToLower(strings.ReplaceAll(key, "_", ".")), value)
 	}
 }
 

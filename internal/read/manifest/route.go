@@ -81,7 +81,10 @@ func readIngressClass(into *evidence.Evidence, meta evidence.Meta, body *ingress
 
 type ingressRouteBody struct {
 	Spec struct {
-		Routes []struct{ Match string } `json:"routes"`
+		Routes []struct {
+			Match    string
+			Services []struct{ Name string }
+		} `json:"routes"`
 	} `json:"spec"`
 }
 
@@ -92,12 +95,16 @@ var (
 
 // readIngressRoute keeps only the hosts: a rule may match on a header that is a secret.
 func readIngressRoute(into *evidence.Evidence, meta evidence.Meta, body *ingressRouteBody) {
-	route := &evidence.CustomRoute{Meta: meta}
+	route := &evidence.CustomRoute{Meta: meta, Internal: true}
+	for _, rule := range body.Spec.Routes {
+		route.Internal = route.Internal && len(rule.Services) == 1 && strings.HasSuffix(rule.Services[0].Name, "@internal")
+	}
 	for _, rule := range body.Spec.Routes {
 		for alternative := range strings.SplitSeq(rule.Match, "||") {
 			matchers := hostMatcher.FindAllStringSubmatch(alternative, -1)
 			if len(matchers) == 0 || strings.Contains(alternative, "!") {
-				into.CustomRoutes.Put(&evidence.CustomRoute{Meta: meta})
+				route.Hosts = nil
+				into.CustomRoutes.Put(route)
 				return
 			}
 			for _, matcher := range matchers {

@@ -35,9 +35,10 @@ func Reply(asked *url.URL, status int, header http.Header, body evidence.Maybe[s
 		reply.Signature = headerSignature(status, header)
 	}
 	if location := header.Get("Location"); location != "" && status/100 == 3 {
+		location, _, _ = strings.Cut(location, ";") // a session may follow
 		reply.Location = redact.Text(redact.Address(location))
 		// A redirect to the same place that sets a cookie is a way to start a session, and no loop.
-		if to, err := asked.Parse(location); err == nil && header.Get("Set-Cookie") == "" {
+		if to, err := asked.Parse(header.Get("Location")); err == nil && header.Get("Set-Cookie") == "" {
 			reply.Loops = evidence.URLOf(to) == evidence.URLOf(asked) && to.RawQuery == asked.RawQuery
 		}
 	}
@@ -67,7 +68,7 @@ func bodySignature(status int, body string) evidence.Signature {
 		return evidence.GoNotFound
 	case status >= 400 && body == http.StatusText(status), status == http.StatusServiceUnavailable && body == "no available server":
 		return evidence.BareStatus
-	case strings.Contains(body, "<hr><center>nginx"):
+	case strings.Contains(body, "<hr><center>nginx"), body == "default backend - 404":
 		return evidence.NginxPage
 	default:
 		return evidence.OwnPage

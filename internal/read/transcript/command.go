@@ -79,7 +79,8 @@ func (f *runFinder) statement(statement *syntax.Stmt, whole bool) {
 		if call, ok := command.Y.Cmd.(*syntax.CallExpr); ok {
 			next = literals(call.Args)
 		}
-		if len(next) > 0 && commandReaders[next[0]] != nil && slices.Contains(next, "-") { // cat x | kubectl apply -f -
+		// cat x | kubectl apply -f -, or echo x | sudo tee -a /etc/hosts
+		if next = unwrap(next); len(next) > 0 && (commandReaders[next[0]] != nil && slices.Contains(next, "-") || next[0] == "tee" && slices.Contains(next, "/etc/hosts")) {
 			f.add(next, whole)
 			return
 		}

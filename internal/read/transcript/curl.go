@@ -127,6 +127,7 @@ func readCurl(s *session, r *run) {
 			continue
 		}
 		attempt.From, attempt.Source = r.host, s.source(cmp.Or(exchange.line, r.line))
+		attempt.Pinned = command.aim(asked).Address.IsValid()
 		s.throughForward(&attempt, r)
 		if attempt.Way == evidence.Direct && !exchange.address.IsValid() && !command.has("noproxy") {
 			s.terse = append(s.terse, len(s.facts.Attempts))

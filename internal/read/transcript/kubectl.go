@@ -19,12 +19,15 @@ var kubectlChanges = []string{
 
 func readKubectl(s *session, r *run) {
 	command := recognise.ParseKubectl(r.words[1:])
-	if context := command.Flags["context"]; context != "" {
-		if s.Context = cmp.Or(s.Context, context); context != s.Context {
-			s.unread(r.line, fmt.Sprintf("it is about context %s, not %s", context, s.Context))
-			return
+	if command.Verb == "config" {
+		if len(command.Args) == 2 && strings.HasPrefix(command.Args[0], "use") {
+			s.current = command.Args[1]
 		}
-		s.facts.Cluster.Context = context
+		return
+	}
+	if context := cmp.Or(command.Flags["context"], s.current); !s.isOurs(context) {
+		s.unread(r.line, fmt.Sprintf("it is about context %s, which may be another cluster: choose one with --context", context))
+		return
 	}
 	subject := command.Subject()
 	subject.Namespace = cmp.Or(subject.Namespace, s.Namespace)
@@ -54,6 +57,21 @@ func readKubectl(s *session, r *run) {
 			s.manifests(r.input, subject.Namespace)
 		}
 	}
+}
+
+// isOurs keeps the facts of two clusters apart. The first that a transcript shows is the one, unless the user chose.
+func (s *session) isOurs(context string) bool {
+	switch {
+	case context == "":
+		s.unnamed = true
+		return true
+	case s.Context == "" && !s.unnamed:
+		s.Context = context
+	}
+	if context == s.Context {
+		s.facts.Cluster.Context = context
+	}
+	return context == s.Context
 }
 
 func (s *session) kubectlCanI(r *run, command recognise.Kubectl) {

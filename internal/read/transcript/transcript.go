@@ -34,6 +34,8 @@ func init() {
 		"env": readEnvironment, "printenv": readEnvironment, "export": readExport,
 		"ip": readAddresses, "docker": readDocker, "podman": readDocker,
 		"helm": readChange, "kill": readChange, "pkill": readChange, "systemctl": readChange,
+		"ufw": readChange, "iptables": readChange, "firewall-cmd": readChange, "nft": readChange, "sed": readChange,
+		"vi": readEdit, "vim": readEdit, "nano": readEdit, "tee": readEdit,
 		"ssh": readRemote,
 	}
 }
@@ -43,6 +45,9 @@ type session struct {
 	Options
 	facts *evidence.Evidence
 	epoch int
+	// current is the context that was last switched to. unnamed says that facts have come from one whose name is not known.
+	current string
+	unnamed bool
 	// forwards are the port-forwards that were started, by host.
 	forwards map[string][]*evidence.Forwarder
 	// terse indexes the attempts whose output does not say whether a proxy carried them.
@@ -93,10 +98,15 @@ func (s *session) changed(r *run) {
 	s.facts.Changes = append(s.facts.Changes, s.source(r.line))
 }
 
-var changingVerbs = []string{"install", "upgrade", "uninstall", "rollback", "start", "stop", "restart"}
+var changingVerbs = []string{"install", "upgrade", "uninstall", "rollback", "start", "stop", "restart",
+	"allow", "deny", "enable", "disable", "add", "delete", "flush", "--reload", "-A", "-I", "-D", "-F", "-P", "-i"}
+
+func readEdit(s *session, r *run) { s.changed(r) }
 
 func readChange(s *session, r *run) {
-	changes := func(word string) bool { return slices.Contains(changingVerbs, word) }
+	changes := func(word string) bool {
+		return slices.Contains(changingVerbs, word) && (word != "-A" || r.words[0] != "helm")
+	}
 	// "kill $!" and "kill %1" end a port-forward of the same shell.
 	kills := strings.HasSuffix(r.words[0], "kill") && !strings.ContainsAny(r.words[len(r.words)-1], "$%")
 	if kills || slices.ContainsFunc(r.words, changes) {
