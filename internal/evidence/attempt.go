@@ -41,7 +41,7 @@ type Attempt struct {
 	Outcome Outcome `json:"outcome"`
 	// Pinned says that the address was given by hand, and is not where the name leads.
 	Pinned bool `json:"pinned,omitempty"`
-	// Again marks a second look, after a pause, which replaces the first.
+	// Again marks a second look, after a pause, which replaces the failures of the first.
 	Again bool `json:"again,omitempty"`
 	// Detail is the error, where the outcome alone does not say it.
 	Detail      string       `json:"detail,omitempty"`

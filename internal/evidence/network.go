@@ -26,12 +26,14 @@ type Service struct {
 	ClusterIPs []netip.Addr         `json:"clusterIPs,omitempty"`
 	Headless   bool                 `json:"headless,omitempty"`
 	// Balancer holds the addresses and host names that a load balancer was given.
-	Balancer        Maybe[[]string] `json:"balancer,omitzero"`
-	ExternalIPs     []netip.Addr    `json:"externalIPs,omitempty"`
-	ExternalName    string          `json:"externalName,omitempty"`
-	SourceRanges    []string        `json:"sourceRanges,omitempty"`
-	LocalTraffic    Truth           `json:"localTraffic,omitempty"`
-	PublishNotReady bool            `json:"publishNotReady,omitempty"`
+	Balancer     Maybe[[]string] `json:"balancer,omitzero"`
+	ExternalIPs  []netip.Addr    `json:"externalIPs,omitempty"`
+	ExternalName string          `json:"externalName,omitempty"`
+	SourceRanges []string        `json:"sourceRanges,omitempty"`
+	LocalTraffic Truth           `json:"localTraffic,omitempty"`
+	// EndsTLS says that an annotation gives its load balancer a certificate.
+	EndsTLS         bool `json:"endsTLS,omitempty"`
+	PublishNotReady bool `json:"publishNotReady,omitempty"`
 }
 
 // ServicePort is a port of a Service. A table shows neither Name nor Target.

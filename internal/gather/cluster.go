@@ -27,7 +27,8 @@ type Cluster struct {
 	config *rest.Config
 	client *http.Client
 	server *url.URL
-	limit  time.Duration
+	// wait is for a connection or a stream, and limit for a whole request.
+	wait, limit time.Duration
 	// down holds the failure to reach a server that has never answered, so that later questions do not each wait for it.
 	down     atomic.Pointer[error]
 	answered atomic.Bool
@@ -46,7 +47,7 @@ func Connect(config *rest.Config, wait time.Duration) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{config: config, client: client, server: server, limit: max(requestsPerWait*wait, config.Timeout)}, nil
+	return &Cluster{config: config, client: client, server: server, wait: wait, limit: max(requestsPerWait*wait, config.Timeout)}, nil
 }
 
 // Host is the API server's host name or address.

@@ -22,6 +22,8 @@ import (
 // verdictWait is how long the node may take to say why a forwarded connection ended. containerd lingers for a second.
 const verdictWait = 1500 * time.Millisecond
 
+var errNodeSilent = errors.New("the pod's node did not answer the API server in time")
+
 // forward sends a probe through a port-forward, with no local port in between.
 func (c *Cluster) forward(ctx context.Context, probe evidence.Probe, prober *Prober) ([]evidence.Attempt, error) {
 	tunnel, err := c.tunnel(ctx, probe.Into)
@@ -83,7 +85,7 @@ func (c *Cluster) tunnel(ctx context.Context, pod evidence.Ref) (httpstream.Conn
 	older := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, to)
 
 	// The dialers take no context, so one that hangs, as on a node that is down, is left behind.
-	ctx, cancel := context.WithTimeout(ctx, c.limit/requestsPerWait)
+	ctx, cancel := context.WithTimeout(ctx, c.wait)
 	defer cancel()
 	type dialed struct {
 		connection httpstream.Connection
@@ -104,7 +106,7 @@ func (c *Cluster) tunnel(ctx context.Context, pod evidence.Ref) (httpstream.Conn
 	case result := <-done:
 		return result.connection, result.err
 	case <-ctx.Done():
-		return nil, errors.New("the pod's node did not answer the API server in time")
+		return nil, errNodeSilent
 	}
 }
 

@@ -187,7 +187,7 @@ func (l *Live) send(ctx context.Context, probe evidence.Probe) ([]evidence.Attem
 	case evidence.ViaForward:
 		return l.Cluster.forward(ctx, probe, l.Prober)
 	case evidence.ViaAPIServer:
-		return l.Cluster.dial(ctx, probe.Aim, l.Prober.Wait)
+		return l.Cluster.dial(ctx, probe.Aim)
 	default:
 		return repeat(probe.Tries, func(int) (evidence.Attempt, error) { return l.Prober.fromHere(ctx, probe.Aim) })
 	}

@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/client-go/tools/remotecommand"
@@ -45,7 +44,7 @@ func streamError(err error) error {
 
 // sockets reads the kernel's own table, which needs less of an image than ss or netstat do.
 func (c *Cluster) sockets(ctx context.Context, question evidence.Sockets, into *evidence.Evidence) error {
-	ctx, cancel := context.WithTimeout(ctx, c.limit)
+	ctx, cancel := context.WithTimeout(ctx, c.wait)
 	defer cancel()
 	query := url.Values{"command": {"cat", "/proc/net/tcp", "/proc/net/tcp6"}, "stdout": {"true"}, "stderr": {"true"}}
 	if question.Container != "" {
@@ -67,7 +66,7 @@ func (c *Cluster) sockets(ctx context.Context, question evidence.Sockets, into *
 	var output, complaints bytes.Buffer
 	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: &output, Stderr: &complaints})
 	if ctx.Err() != nil { // the buffers may still be written to
-		return ctx.Err()
+		return errNodeSilent
 	}
 	if err != nil && !strings.Contains(complaints.String(), "tcp6") { // a kernel without IPv6 lacks that file
 		return streamError(err)
@@ -127,8 +126,8 @@ func (c *Cluster) review(ctx context.Context, access evidence.Access, into *evid
 }
 
 // dial has the API server connect to a pod's own address. It asks for TLS, so that a plain server sees no request.
-func (c *Cluster) dial(ctx context.Context, aim evidence.Aim, wait time.Duration) ([]evidence.Attempt, error) {
-	limited, cancel := context.WithTimeout(ctx, wait)
+func (c *Cluster) dial(ctx context.Context, aim evidence.Aim) ([]evidence.Attempt, error) {
+	limited, cancel := context.WithTimeout(ctx, c.wait)
 	defer cancel()
 	pod := aim.Into
 	pod.Name = fmt.Sprintf("https:%s:%d", pod.Name, aim.Port)

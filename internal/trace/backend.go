@@ -67,6 +67,12 @@ func (b *backend) inRotation() []*member {
 
 func (b *backend) isTCP() bool { return cmp.Or(b.port.Protocol, evidence.TCP) == evidence.TCP }
 
+// targetsTLS goes by the usual names and numbers of the pods' port.
+func (b *backend) targetsTLS() bool {
+	target := b.port.Target
+	return strings.Contains(target.Name, "secure") || schemeOf(target.Name, "", target.Number) == evidence.HTTPS
+}
+
 func (b *backend) servesOn(node string) bool {
 	return slices.ContainsFunc(b.inRotation(), func(m *member) bool { return m.node == node })
 }

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -13,7 +14,7 @@ import (
 func (w *walk) balancerHop(door *entry) *step {
 	service := door.service
 	at := w.step("lb", service.Path())
-	addresses := listOf(service.Balancer.Value, itself)
+	addresses := cmp.Or(listOf(service.Balancer.Value, itself), listOf(service.ExternalIPs, netip.Addr.String))
 	switch {
 	case !service.Balancer.Known:
 		at.unknown("the address of %s was not seen", service.Title())

@@ -35,7 +35,7 @@ func (w *walk) compare(door *entry) comparisons {
 	}
 	for _, sibling := range door.service.Ports.Value {
 		port := sibling.NodePort
-		if door.nodePort == 0 {
+		if door.nodePort != door.port.NodePort || door.nodePort == 0 {
 			port = sibling.Port
 		}
 		if sibling.Protocol == evidence.TCP && port != 0 && port != w.url.Port {
@@ -44,7 +44,7 @@ func (w *walk) compare(door *entry) comparisons {
 			break
 		}
 	}
-	if door.node == nil || !door.node.Has(address) {
+	if door.node == nil || !door.node.Has(address) || door.nodePort != door.port.NodePort {
 		return c
 	}
 	// The nodes that run an endpoint tell most: through them, the request crosses no overlay.

@@ -49,6 +49,11 @@ func (w *walk) isNear(address netip.Addr) bool {
 		slices.ContainsFunc(w.client.Addresses, func(p netip.Prefix) bool { return p.Contains(address) })
 }
 
+// areNeighbours reports whether two addresses are on one of the client's own networks, with no NAT between them.
+func (w *walk) areNeighbours(a, b netip.Addr) bool {
+	return slices.ContainsFunc(w.client.Addresses, func(p netip.Prefix) bool { return p.Contains(a) && p.Contains(b) })
+}
+
 // pointAt gives the ways to make the name lead into the cluster.
 func (w *walk) pointAt(name *naming, way wayIn) []diagnosis.Fix {
 	there := w.url
@@ -93,15 +98,20 @@ func (w *walk) clusterIPFromOutside(name *naming, door *entry) {
 	w.add(name.step, f)
 }
 
-// strangePage is only a warning: a CDN in front of the cluster also serves a page of its own from an address of its own.
+// strangePage is only a warning where it may be a CDN, which also serves a page of its own from an address of its own.
 func (w *walk) strangePage(name *naming, door *entry) {
 	way, known := w.wayIn(door)
 	if !known {
 		return
 	}
 	w.answerer = "a server at " + name.first().String()
+	var predicts effect
+	if name.byHand && w.areNeighbours(name.first(), way.address) && w.tries[0].Reply.Location == "" {
+		predicts = served
+	}
 	w.add(name.step, finding{
-		code: diagnosis.ClientWrongAddress, strength: suggested,
+		code: diagnosis.ClientWrongAddress, strength: suggested, predicts: predicts, proven: true,
+		brief:    fmt.Sprintf("%s (%s) is no address of this cluster", name.first(), name.by),
 		summary:  fmt.Sprintf("%s is no address of this cluster, and serves another page than the cluster does at %s.", name.first(), socket(way.address, way.port)),
 		subjects: []string{"name/" + w.url.Host},
 		evidence: []observation{w.citeAll(w.tries), w.citeAll(w.inside)},
@@ -117,8 +127,7 @@ func (w *walk) strangeAddress(name *naming, door *entry) {
 	}
 	address, there := name.first(), w.triedAt(way)
 	worksThere := every(there, ending(served))
-	neighbours := slices.ContainsFunc(w.client.Addresses, func(p netip.Prefix) bool { return p.Contains(address) && p.Contains(way.address) })
-	mayBeNAT := !neighbours && (way.port == door.port.NodePort || address.IsPrivate() != way.address.IsPrivate())
+	mayBeNAT := !w.areNeighbours(address, way.address) && (way.port == door.port.NodePort || address.IsPrivate() != way.address.IsPrivate())
 	wrongServer := w.symptoms&(noRoute|wrongName|placeholderCert) != 0 && w.agrees() == evidence.No
 	strength := candidate
 	switch {

@@ -130,6 +130,10 @@ func (w *walk) judgeName(name *naming, door *entry, local *localPort) {
 		w.strangeAddress(name, door)
 	case len(w.tries) > 0 && !door.certain && local == nil && w.symptoms == 0 && w.anotherPage():
 		w.strangePage(name, door)
+	case len(name.addresses) > 0 && !door.certain && local == nil && len(w.tries) == 0:
+		if way, known := w.wayIn(door); known && w.facts.Listed(allNodes) {
+			w.triedAt(way) // in case the request hangs
+		}
 	}
 }
 

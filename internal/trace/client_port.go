@@ -141,8 +141,9 @@ func (w *walk) portTaken(local *localPort, door *entry) {
 		f.checks = append(f.checks, w.check(probe, "shows what this cluster itself answers"))
 	}
 
-	// A forwarder that is ours gives a closed connection or a 502 when the fault is behind it.
-	mayRelay := w.symptoms&(cutOff|silent|badGateway|gatewayTimeout) != 0 && !foreign
+	// A forwarder or a reverse proxy that does lead here gives a closed connection or a 502 when the fault is behind it.
+	mayRelay := w.symptoms&(cutOff|silent|badGateway|gatewayTimeout) != 0 && !foreign ||
+		w.symptoms&(silent|badGateway|gatewayTimeout) != 0 && local.forwarder == nil && local.container == ""
 	switch agrees := w.agrees(); {
 	case w.symptoms == 0 && len(w.tries) > 0:
 		if !foreign || !w.anotherPage() {
@@ -152,11 +153,11 @@ func (w *walk) portTaken(local *localPort, door *entry) {
 			return
 		}
 		f.strength, f.predicts, f.proven = suggested, served, true
-		f.evidence = append(f.evidence, cite(w.tries[0].Source, "%s, but another page from another server", w.citeAll(w.tries).text))
+		f.evidence = append(f.evidence, cite(w.tries[0].Source, "%s, but not the cluster's page", w.citeAll(w.tries).text))
 		w.answerer = local.holder()
 	case agrees == evidence.No && !mayRelay && effectsOf(w.tries)&served == 0:
 		f.strength = seenIf(local.listener != nil || local.container != "")
-	case agrees == evidence.Unknown && foreign:
+	case agrees == evidence.Unknown && foreign && !mayRelay:
 		f.strength = suggested
 	case agrees == evidence.Yes && foreign:
 		// The cluster fails in the same way, so that is the cause for now. This may be the next one.
@@ -168,10 +169,14 @@ func (w *walk) portTaken(local *localPort, door *entry) {
 // anotherPage reports whether the client's good answer is plainly not the cluster's.
 func (w *walk) anotherPage() bool {
 	first := w.tries[0].Reply
-	steady := len(w.tries) > 1 && every(w.tries, func(a evidence.Attempt) bool { return a.Reply.Digest == first.Digest })
-	return steady && first.Digest != "" && first.Location == "" && every(w.inside, func(inner evidence.Attempt) bool {
+	// A page that changes with each request can be told apart only by its status or its server.
+	steady := func(tries []evidence.Attempt) bool {
+		return len(tries) > 1 && every(tries, func(a evidence.Attempt) bool { return a.Reply.Digest != "" && a.Reply.Digest == tries[0].Reply.Digest })
+	}
+	return steady(w.tries) && every(w.inside, func(inner evidence.Attempt) bool {
 		reply := inner.Reply
-		return inner.Outcome == evidence.Answered && reply.Digest != first.Digest && (reply.Server != first.Server || reply.Status != first.Status)
+		otherPage := reply.Digest != first.Digest && (reply.Server != first.Server || steady(w.inside))
+		return inner.Outcome == evidence.Answered && (otherPage || reply.Status != first.Status)
 	})
 }
 

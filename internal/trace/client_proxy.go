@@ -2,6 +2,8 @@ package trace
 
 import (
 	"fmt"
+	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/lasthop/lasthop/diagnosis"
@@ -30,7 +32,7 @@ func (w *walk) chooseProxy() *proxying {
 		return nil
 	}
 	if len(proxy.proxied) == 0 {
-		w.ask(evidence.Probe{Aim: w.aim(evidence.ViaProxy), Tries: firstTries})
+		w.need(evidence.Probe{Aim: w.aim(evidence.ViaProxy), Tries: firstTries})
 	}
 	proxy.step = w.step("client", "proxy")
 	proxy.step.unknown("%s; no request through it was seen", proxy.describe(w))
@@ -51,11 +53,42 @@ func (p *proxying) choose(w *walk, direct []evidence.Attempt) []evidence.Attempt
 	}
 	p.direct = direct
 	p.step.ok("%s", p.describe(w))
-	proxyReplies := effectsOf(p.proxied)&proxyFailed == 0
-	if proxyReplies && effectsOf(p.proxied) != served && effectsOf(direct)&anyReply != 0 {
+	if effectsOf(p.proxied) != served && p.passesOn() {
 		return direct
 	}
 	return p.proxied
+}
+
+// passesOn reports whether each failure through the proxy is one that the request also meets without it.
+func (p *proxying) passesOn() bool {
+	return every(p.proxied, func(proxied evidence.Attempt) bool {
+		return effectOf(proxied) == served || slices.ContainsFunc(p.direct, func(direct evidence.Attempt) bool { return isReached(direct) && alike(proxied, direct) })
+	})
+}
+
+// needsDirect reports whether the request is worth sending around the proxy: not while it may still work through it.
+func (p *proxying) needsDirect() bool { return p == nil || effectsOf(p.proxied)&^served != 0 }
+
+// curlUsesProxy warns of the one case in which curl takes a proxy and most other clients do not.
+func (w *walk) curlUsesProxy(at *step) {
+	variables, elsewhere := w.client.ProxyVariables, w.url
+	elsewhere.Host = anyHost
+	name := proxyenv.Choose(variables, elsewhere)
+	address, _ := netip.ParseAddr(w.url.Host)
+	exempt := strings.Contains(variables["no_proxy"].Value+variables["NO_PROXY"].Value, w.url.Host)
+	if name == "" || name == "HTTP_PROXY" || exempt || w.url.Host != "localhost" && !address.IsLoopback() {
+		return
+	}
+	w.add(at, finding{
+		code: diagnosis.ClientProxyIntercepts, strength: suggested, subjects: []string{"variable/" + name},
+		summary:  fmt.Sprintf("%s is set, and curl sends even %s to that proxy. This trace went direct, as browsers do.", name, w.url.Host),
+		evidence: []observation{cite(variables[name].Source, "%s=%s", name, variables[name].Value)},
+		fix:      []diagnosis.Fix{w.exemptFromProxy()},
+	})
+}
+
+func (w *walk) exemptFromProxy() diagnosis.Fix {
+	return advice(fmt.Sprintf(`export no_proxy="${no_proxy:-$NO_PROXY},"%s; export NO_PROXY="$no_proxy"`, shell.Quote(w.url.Host)), "Exempt %s from the proxy.", w.url.Host)
 }
 
 func (w *walk) judgeProxy(proxy *proxying) {
@@ -68,8 +101,7 @@ func (w *walk) judgeProxy(proxy *proxying) {
 		brief:    proxy.describe(w) + ", and it fails there",
 		summary:  fmt.Sprintf("The request fails at a proxy: %s, which does not get it to %s.", proxy.describe(w), w.url.Host),
 		subjects: []string{"proxy"},
-		fix: []diagnosis.Fix{advice(fmt.Sprintf(`export no_proxy="${no_proxy:-$NO_PROXY},"%s; export NO_PROXY="$no_proxy"`, shell.Quote(w.url.Host)),
-			"Exempt %s from the proxy.", w.url.Host)},
+		fix:      []diagnosis.Fix{w.exemptFromProxy()},
 		checks: []diagnosis.Check{{
 			Where: onClient, Command: strings.Replace(w.curl("-vsS", w.url, w.pin()), "curl", "curl --noproxy '*'", 1), Why: "sends the request around the proxy",
 		}},
@@ -79,14 +111,14 @@ func (w *walk) judgeProxy(proxy *proxying) {
 		f.subjects, f.evidence = []string{"variable/" + proxy.variable}, []observation{cite(variable.Source, "%s=%s", proxy.variable, variable.Value)}
 	}
 	switch {
-	case every(proxy.direct, ending(served)):
+	case proxy.passesOn():
+		return
+	case every(proxy.direct, func(a evidence.Attempt) bool { return a.Outcome == evidence.Answered }):
 		f.strength = seen
 		f.evidence = append(f.evidence, cite(proxy.direct[0].Source, "%s without the proxy", results(proxy.direct, len(proxy.direct))))
 	case f.predicts == proxyFailed:
 		f.strength = seen
 		f.evidence = append(f.evidence, cite(proxy.proxied[0].Source, "%s", proxy.proxied[0].Detail))
-	case effectsOf(proxy.direct)&f.predicts != 0: // the proxy only passes the failure on
-		return
 	}
 	w.add(proxy.step, f)
 }

@@ -23,17 +23,25 @@ func (w *walk) enter(door *entry, name *naming) *backend {
 		nodeStep = w.nodeHop(door, name)
 		door.step = firstOf(door.step, nodeStep)
 	}
+	if door.step == nil && door.service != nil && overlap(door.service.ExternalIPs, name.addresses) {
+		door.step = w.step("node", name.first().String())
+		door.step.unknown("%s is an external IP of %s, which something must route to a node", name.first(), door.service.Title())
+	}
 	if door.service != nil {
 		door.behind = w.serviceHop(door.service, door.port, front)
 	} else {
 		door.behind = w.backendOf(door.pods, door.podPort, front)
 	}
-	door.behind.scheme = w.url.Scheme
+	if door.behind.scheme = w.url.Scheme; door.balanced && door.service.EndsTLS && !door.behind.targetsTLS() {
+		door.behind.scheme = evidence.HTTP
+	}
 	door.behind.forwarded = door.forwarded
 	w.triesAtOtherDoors(door)
 	w.arrive(door.behind)
 	if nodeStep != nil {
 		w.judgeNodes(nodeStep, door, name)
+	} else if node := w.nodeAt(name.addresses...); node != nil && door.balanced && door.certain && w.symptoms&noConnection != 0 {
+		w.localTraffic(door.step, door, node, suggested)
 	}
 	return door.behind
 }

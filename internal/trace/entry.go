@@ -108,7 +108,11 @@ func (w *walk) entryByAddress(addresses []netip.Addr, number int) *entry {
 		}
 		balanced := overlap(w.knownBalancerAddresses(service), addresses) || slices.Contains(service.Balancer.Value, w.url.Host)
 		if balanced || overlap(service.ExternalIPs, addresses) || overlap(service.ClusterIPs, addresses) {
-			return &entry{service: service, port: port, balanced: balanced, certain: true}
+			door := &entry{service: service, port: port, balanced: balanced, certain: true}
+			if door.node = w.nodeAt(addresses...); door.node != nil && !balanced {
+				door.nodePort = number
+			}
+			return door
 		}
 	}
 	return nil

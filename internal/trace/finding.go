@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/lasthop/lasthop/diagnosis"
@@ -37,6 +38,9 @@ type finding struct {
 	proven bool
 	// oneIn is set when the fault meets only one request in so many.
 	oneIn int
+
+	// shallow marks one that only says where a fault shows, and yields to any that says what it is.
+	shallow bool
 
 	// brief goes in the hop's line, and summary is a sentence.
 	brief, summary string
@@ -91,6 +95,13 @@ func (w *walk) outdated(f *finding) bool {
 		}
 	}
 	return false
+}
+
+func (f *finding) position() int {
+	if f.shallow {
+		return math.MaxInt
+	}
+	return f.at.order
 }
 
 // mark shows the finding on its hop.

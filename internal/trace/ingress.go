@@ -54,7 +54,7 @@ func (w *walk) ingressesFor(host string) []*evidence.Ingress {
 // ingressHop routes the request as the controller does, and follows it to the backend.
 func (w *walk) ingressHop(c *controller, pods *backend) {
 	r := &routed{controller: c, pods: pods, step: w.step("ingress", c.Name())}
-	r.request = routing.Request{Host: w.host, Path: w.url.Path, TLS: w.url.Scheme == evidence.HTTPS, Port: pods.port.Target.Number}
+	r.request = routing.Request{Host: w.host, Path: w.url.Path, TLS: cmp.Or(pods.scheme, w.url.Scheme) == evidence.HTTPS, Port: pods.port.Target.Number}
 	if m, found := find(pods.members, func(m *member) bool { return m.port != 0 }); found {
 		r.request.Port = m.port
 	} else if declared, found := find(c.spec.Ports(), func(p evidence.ContainerPort) bool { return p.Name != "" && p.Name == pods.port.Target.Name }); found {
@@ -81,7 +81,7 @@ func (w *walk) ingressHop(c *controller, pods *backend) {
 	rivals := w.customRoutes(r)
 	chosen := w.chooseRoute(r, rivals)
 	w.judgeAccess(r)
-	if w.url.Scheme == evidence.HTTPS {
+	if cmp.Or(pods.scheme, w.url.Scheme) == evidence.HTTPS {
 		w.tlsHop(r)
 	}
 	if chosen {

@@ -89,7 +89,8 @@ func (w *walk) grant(r *routed, account evidence.Ref, denied []evidence.Access) 
 
 // readLogs asks for the controller's log when it is the controller that fails the request.
 func (w *walk) readLogs(r *routed) {
-	m, found := find(r.pods.inRotation(), func(m *member) bool { return m.ref.Name != "" })
+	failing := where(r.pods.inRotation(), func(m *member) bool { return effectsOf(m.tries)&^served != 0 })
+	m, found := find(append(failing, r.pods.inRotation()...), func(m *member) bool { return m.ref.Name != "" })
 	if found && r.traefik != nil && (w.symptoms|effectsOf(w.inside))&(unrouted|unavailable) != 0 {
 		w.ask(evidence.Logs{Pod: m.ref, Container: r.container})
 	}

@@ -172,6 +172,25 @@ func (w *walk) urlAt(r *routed, point routing.EntryPoint) (evidence.URL, bool) {
 	return there, found
 }
 
+// crossedPorts reports whether the client used the scheme that the Service's port is for, and the Service leads to the other's entry point.
+func (w *walk) crossedPorts(r *routed, f *finding) bool {
+	b, meant := r.pods, r.entryPoint(r.portFor(w.url.Scheme))
+	secure := w.url.Scheme == evidence.HTTPS
+	if b.service == nil || r.point == nil || meant == nil || r.request.TLS != secure ||
+		b.port.Port != evidence.DefaultPort(w.url.Scheme) || meantForTLS(*r.point) == secure || meantForTLS(*meant) != secure {
+		return false
+	}
+	mismatch := w.portMismatch(b, r.point.Port, meant.Port)
+	f.code, f.subjects, f.evidence, f.fix = mismatch.code, mismatch.subjects, append(mismatch.evidence, f.evidence...), mismatch.fix
+	f.brief = fmt.Sprintf("port %d leads to the entry point %s, in place of %s", b.port.Port, r.point.Name, meant.Name)
+	f.summary = fmt.Sprintf("%s sends its %s port, %d, to the entry point %s, which is not for %s.", b.service.Title(), w.url.Scheme, b.port.Port, r.point.Name, w.url.Scheme)
+	// A load balancer that ends TLS is meant to do just that, and would have shown a real certificate.
+	if secure && b.service.Type == evidence.TypeLoadBalancer && !slices.ContainsFunc(w.tries, func(a evidence.Attempt) bool { return a.Certificate != nil && a.Certificate.Placeholder }) {
+		f.strength = candidate
+	}
+	return true
+}
+
 // wrongTLS blames the client when it has used a port that is meant for the other scheme, and the route otherwise.
 func (w *walk) wrongTLS(r *routed, obstacle routing.Obstacle, f *finding) {
 	ingress, wantsTLS := r.route.Ingress, obstacle.Kind == routing.WantsTLS
@@ -184,6 +203,9 @@ func (w *walk) wrongTLS(r *routed, obstacle routing.Obstacle, f *finding) {
 	}
 	if r.point != nil {
 		f.evidence = []observation{r.citeEntryPoints()}
+	}
+	if w.crossedPorts(r, f) {
+		return
 	}
 	if r.point != nil && meantForTLS(*r.point) == wantsTLS && w.target.IsURL() && asked == w.url.Scheme {
 		f.code, f.subjects = diagnosis.ClientWrongScheme, []string{w.url.String(), ingress.Subject()}

@@ -12,6 +12,8 @@ import (
 
 func (e *entry) portName() string {
 	switch {
+	case e.service != nil && (e.nodePort != e.port.NodePort || e.balanced):
+		return fmt.Sprintf("port %d", e.port.Port)
 	case e.service != nil:
 		return fmt.Sprintf("NodePort %d", e.nodePort)
 	case e.pods[0].Spec.Value.HostNetwork:
@@ -148,6 +150,9 @@ func (w *walk) localTraffic(at *step, door *entry, node *evidence.Node, strength
 	if service.LocalTraffic == evidence.No || !placed || node != nil && door.behind.servesOn(node.Name) {
 		return
 	}
+	if node != nil && service.LocalTraffic == evidence.Yes && w.blameLocalPod(door.behind, node) {
+		return
+	}
 	name, where := "the node that takes the request", listOf(serving, func(m *member) string { return m.node })
 	subjects := []string{service.Subject()}
 	if node != nil {
@@ -179,6 +184,20 @@ func (w *walk) localTraffic(at *step, door *entry, node *evidence.Node, strength
 		f.strength = min(f.strength, suggested)
 	}
 	w.add(at, f)
+}
+
+// blameLocalPod reports whether the node does have a pod, whose own fault then leaves it with no endpoint.
+func (w *walk) blameLocalPod(b *backend, node *evidence.Node) bool {
+	for _, f := range w.findings {
+		for _, one := range append([]*finding{f}, f.twins...) {
+			if slices.ContainsFunc(b.members, func(m *member) bool { return m.step == one.at && m.node == node.Name }) {
+				f.predicts |= timedOut | refused
+				f.summary += fmt.Sprintf(" The traffic policy is Local, so %s drops the request while it has no ready pod.", node.Name)
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (w *walk) nodeWithAddress(name string) string {

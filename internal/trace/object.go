@@ -71,7 +71,9 @@ func (in *inquiry) traceService(ref evidence.Ref) ([]*walk, error) {
 	if wanted := in.target.Port; !wanted.IsZero() && service.Ports.Known {
 		port, found := servicePort(service, wanted)
 		if !found && (service.Whole() || wanted.Name == "") {
-			return []*walk{in.noSuchPort(service, wanted)}, nil
+			w := in.newWalk(evidence.URL{})
+			w.add(w.step("service", service.Path()), w.missingPort(service, wanted, anyFailure))
+			return []*walk{w}, nil
 		}
 		if found {
 			ports = []evidence.ServicePort{port}
@@ -98,22 +100,6 @@ func (in *inquiry) traceService(ref evidence.Ref) ([]*walk, error) {
 		walks = append(walks, w)
 	}
 	return walks, nil
-}
-
-func (in *inquiry) noSuchPort(service *evidence.Service, wanted evidence.PortRef) *walk {
-	w := in.newWalk(evidence.URL{})
-	ports := cmp.Or(listOf(service.Ports.Value, func(p evidence.ServicePort) string {
-		return describePort(evidence.ContainerPort{Name: p.Name, Port: p.Port})
-	}), "none")
-	w.add(w.step("service", service.Path()), finding{
-		code: diagnosis.ServicePortMismatch, strength: seen, predicts: anyFailure,
-		brief:    fmt.Sprintf("%s has no port %s", service.Path(), wanted),
-		summary:  fmt.Sprintf("%s has no port %s.", service.Title(), wanted),
-		subjects: []string{service.Subject()},
-		evidence: []observation{cite(service.Source, "its ports are %s", ports)},
-		fix:      []diagnosis.Fix{change(&service.Meta, w.on(service.Ref, "edit"), "Use one of its ports (%s), or add this one.", ports)},
-	})
-	return w
 }
 
 func (in *inquiry) tracePod(ref evidence.Ref) ([]*walk, error) {
@@ -216,7 +202,7 @@ func (in *inquiry) traceIngress(ref evidence.Ref) ([]*walk, error) {
 
 func (w *walk) traceRule(ingress *evidence.Ingress) {
 	w.url.Scheme = evidence.HTTP
-	if _, hasSecret := w.secretFor(ingress); hasSecret {
+	if _, _, hasSecret := w.secretFor(ingress); hasSecret {
 		w.url.Scheme = evidence.HTTPS
 	}
 	c := w.controllerFor([]*evidence.Ingress{ingress})

@@ -47,7 +47,12 @@ func (w *walk) podHop(b *backend) {
 		}
 	}
 	w.compareReplicas(b)
-	w.repeat(2 * len(b.inRotation()))
+	// A controller takes its endpoints in turn, and kube-proxy at random.
+	if serving := len(b.inRotation()); b.front.refusal == badGateway {
+		w.repeat(2 * serving)
+	} else if serving > 1 {
+		w.repeat(triesPerEndpoint * serving)
+	}
 }
 
 // addForMember adds a fault of one member, which the others may not share.

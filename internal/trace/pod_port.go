@@ -96,6 +96,12 @@ func (w *walk) judgePort(b *backend, m *member) {
 		w.addForMember(b, m, f)
 	case s.complete || forwardRefused:
 		f := w.closedPort(b, m, s)
+		if other, found := w.wrongPods(b); found {
+			other.evidence = append(other.evidence, f.evidence...)
+			other.strength, other.predicts, other.proven = seen, b.front.refusal, forwardRefused
+			w.add(b.step, other)
+			return
+		}
 		f.predicts, f.proven, f.strength = b.front.refusal, forwardRefused, seenIf(s.complete || dialRefused)
 		w.addForMember(b, m, f)
 	case len(m.tries) > 0:
@@ -145,9 +151,11 @@ func (w *walk) askAboutPort(b *backend, m *member) {
 		if suspect {
 			w.needs = append(w.needs, look)
 		}
-		if w.refused(look) {
+		if w.refused(look) && (len(m.tries) > 0 || w.symptoms != timedOut) {
 			w.ask(dial)
 		}
+	} else if b.front.refusal&timedOut != 0 && len(w.tries) == 0 {
+		w.askIfSlow(look)
 	}
 	if b.front.silence&gatewayTimeout != 0 && len(b.members) > 1 && w.target.IsURL() {
 		w.askOnFailure(b.front.silence, dial)

@@ -24,7 +24,7 @@ func (w *walk) report() diagnosis.Report {
 		Path: []diagnosis.Hop{}, Causes: []diagnosis.Cause{}, Next: []diagnosis.Check{}, Warnings: []diagnosis.Cause{},
 	}
 	slices.SortStableFunc(w.findings, func(a, b *finding) int {
-		return cmp.Or(cmp.Compare(b.strength, a.strength), cmp.Compare(a.at.order, b.at.order))
+		return cmp.Or(cmp.Compare(b.strength, a.strength), cmp.Compare(a.position(), b.position()))
 	})
 	roots, unexplained := w.rootCauses(&report)
 	if len(roots) > 0 {

@@ -132,6 +132,9 @@ func (w *walk) replicaFailing(b *backend, m, good *member) {
 			w.inPod(m, "Give it a readiness probe that fails in this state."),
 		},
 	}
+	if b.router != nil {
+		f.strength, f.shallow = suggested, true
+	}
 	if w.isStranger(b, m) {
 		f.code, f.subjects = diagnosis.ServiceSelectorMismatch, append(f.subjects, b.service.Subject())
 		f.summary = fmt.Sprintf("%s also selects Pod %s, which is not one of its workload's and answers %s.", b.service.Title(), m.ref.Path(), results(m.tries, len(m.tries)))

@@ -204,6 +204,41 @@ func mendedSelector(selector, labels evidence.Labels) evidence.Labels {
 	return mended
 }
 
+// wrongPods finds a selector that picks pods which do not serve its port, and passes over the Service's namesake, which does.
+func (w *walk) wrongPods(b *backend) (finding, bool) {
+	service, target := b.service, b.port.Target
+	declares := func(spec evidence.PodSpec) bool {
+		return slices.ContainsFunc(spec.Ports(), func(p evidence.ContainerPort) bool {
+			return p.Port == target.Number || p.Name != "" && p.Name == target.Name
+		})
+	}
+	foreign := service != nil && len(service.Selector.Value) > 0 && every(b.members, func(m *member) bool {
+		return m.pod != nil && m.pod.Spec.Known && !declares(m.pod.Spec.Value) && !namedAfter(m.name, service.Name) && !slices.ContainsFunc(m.tries, isReached)
+	})
+	if !foreign {
+		return finding{}, false
+	}
+	for _, kind := range workloadKinds {
+		meant, _ := lookUp(w.inquiry, &w.facts.Workloads, evidence.Ref{Kind: kind, Namespace: service.Namespace, Name: service.Name})
+		if meant == nil || !meant.Whole() || service.Selector.Value.Selects(meant.PodLabels, true) != evidence.No {
+			continue
+		}
+		picked, mended := listOf(b.members, func(m *member) string { return m.name }), mendedSelector(service.Selector.Value, meant.PodLabels)
+		return finding{
+			code: diagnosis.ServiceSelectorMismatch, strength: seen, predicts: b.front.empty,
+			brief:    fmt.Sprintf("%s selects %s, and not the pods of %s", b.step.subject, picked, meant.Title()),
+			summary:  fmt.Sprintf("%s selects the wrong pods: %s, which has no port %s, in place of those of %s.", service.Title(), picked, target, meant.Title()),
+			subjects: []string{service.Subject(), b.members[0].subject()},
+			evidence: []observation{
+				cite(service.Source, "%s selects %s", service.Title(), service.Selector.Value),
+				cite(meant.Source, "each pod of %s is labelled %s", meant.Title(), meant.PodLabels),
+			},
+			fix: []diagnosis.Fix{change(&service.Meta, w.set(service.Ref, "/spec/selector", mended), "Select each pod of %s, by %s.", meant.Title(), mended)},
+		}, true
+	}
+	return finding{}, false
+}
+
 func (w *walk) wrongSelector(b *backend, workloadsKnown bool) {
 	service, selector := b.service, b.service.Selector.Value
 	meant, near := w.meantFor(service)

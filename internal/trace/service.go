@@ -48,6 +48,15 @@ func (w *walk) serviceHop(service *evidence.Service, port evidence.ServicePort, 
 		b.step.status, b.step.detail = diagnosis.StatusPartial, fmt.Sprintf("%s → %s, none ready", subject, count(len(b.members), "pod"))
 	}
 	w.undeclaredPortName(b)
+	if service.Headless && w.target.Object == service.Ref && serving > 0 && b.inRotation()[0].port != port.Port && b.inRotation()[0].port != 0 {
+		w.add(b.step, finding{
+			code: diagnosis.ServicePortMismatch, strength: suggested,
+			summary:  fmt.Sprintf("%s is headless, so nothing maps its port %d: a client that uses its name must dial %d.", service.Title(), port.Port, b.inRotation()[0].port),
+			subjects: []string{service.Subject()},
+			evidence: []observation{cite(service.Source, "%s: clusterIP is None, and port %d has targetPort %s", service.Title(), port.Port, port.Target)},
+			fix:      []diagnosis.Fix{advice("", "Dial port %d.", b.inRotation()[0].port)},
+		})
+	}
 	return b
 }
 
@@ -72,6 +81,12 @@ func (w *walk) externalName(b *backend) *backend {
 		if port, found := servicePort(other, evidence.PortRef{Number: b.port.Port}); found {
 			return w.serviceHop(other, port, through)
 		}
+		if b.port.Port == 0 && len(other.Ports.Value) > 0 {
+			return w.serviceHop(other, other.Ports.Value[0], through)
+		}
+		if other.Ports.Known && !other.Headless && other.Type != evidence.TypeExternalName {
+			w.add(b.step, w.missingPort(other, evidence.PortRef{Number: b.port.Port}, through.empty))
+		}
 	}
 	return b
 }
@@ -89,6 +104,20 @@ func (w *walk) missingService(ref evidence.Ref, predicts effect, facts ...observ
 		f.fix = []diagnosis.Fix{advice(w.lasthop("svc/"+near.Name, "-n", near.Namespace), "If you meant %s, use that.", near.Title())}
 	}
 	return f
+}
+
+func (w *walk) missingPort(service *evidence.Service, wanted evidence.PortRef, predicts effect) finding {
+	ports := cmp.Or(listOf(service.Ports.Value, func(p evidence.ServicePort) string {
+		return describePort(evidence.ContainerPort{Name: p.Name, Port: p.Port})
+	}), "none")
+	return finding{
+		code: diagnosis.ServicePortMismatch, strength: seen, predicts: predicts,
+		brief:    fmt.Sprintf("%s has no port %s", service.Path(), wanted),
+		summary:  fmt.Sprintf("%s has no port %s.", service.Title(), wanted),
+		subjects: []string{service.Subject()},
+		evidence: []observation{cite(service.Source, "its ports are %s", ports)},
+		fix:      []diagnosis.Fix{change(&service.Meta, w.on(service.Ref, "edit"), "Use one of its ports (%s), or add this one.", ports)},
+	}
 }
 
 // listingSource names where an object was found to be absent.
@@ -146,6 +175,10 @@ func (w *walk) undeclaredPortName(b *backend) {
 	}
 	declared := specs[0].Ports()
 	if slices.ContainsFunc(declared, func(p evidence.ContainerPort) bool { return p.Name == name }) {
+		return
+	}
+	if other, found := w.wrongPods(b); found {
+		w.add(b.step, other)
 		return
 	}
 	service := b.service

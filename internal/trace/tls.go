@@ -34,26 +34,38 @@ func (w *walk) tlsHop(r *routed) {
 	if r != nil {
 		ingress = r.route.Ingress
 	}
-	secret, named := w.secretFor(ingress)
+	secret, owner, named := w.secretFor(ingress)
+	// A Secret is asked for only once it is under suspicion: reading one fetches its key.
+	atHand := w.facts.Secrets.Get(secret) != nil || w.facts.Listed(evidence.Just(secret))
+	suspect := given != nil && given.Placeholder || given == nil && (w.symptoms&badCert != 0 || len(w.tries) == 0 && atHand)
 	// A request that was given a real certificate has it from somewhere, whatever the Secret's state.
-	if named && (given == nil && len(w.tries) == 0 || given != nil && given.Placeholder || given == nil && w.symptoms&badCert != 0) && w.judgeSecret(at, ingress, secret) {
+	if named && suspect && w.judgeSecret(at, owner, secret) {
 		return
 	}
 	if try, failed := find(w.tries, ending(badCert)); failed {
 		w.judgeCertificate(at, try, ingress, secret)
+	} else if given != nil && !given.Placeholder && !w.target.IsURL() && !w.target.Insecure && given.NotAfter.Before(w.facts.Now) {
+		// A port-forward does not check the certificate, but its dates need no trust store.
+		attempt.Outcome = evidence.Expired
+		w.judgeCertificate(at, attempt, ingress, secret)
 	}
 }
 
 func day(moment time.Time) string { return moment.Format(time.DateOnly) }
 
-func (w *walk) secretFor(ingress *evidence.Ingress) (evidence.Ref, bool) {
+// secretFor also looks at the host's other Ingresses: a controller pools their certificates.
+func (w *walk) secretFor(ingress *evidence.Ingress) (secret evidence.Ref, owner *evidence.Ingress, found bool) {
 	if ingress == nil {
-		return evidence.Ref{}, false
+		return evidence.Ref{}, nil, false
 	}
-	entry, found := find(ingress.TLS, func(entry evidence.IngressTLS) bool {
-		return entry.Secret != "" && (len(entry.Hosts) == 0 || covers(entry.Hosts, w.url.Host))
-	})
-	return evidence.Ref{Kind: evidence.KindSecret, Namespace: ingress.Namespace, Name: entry.Secret}, found
+	for _, owner := range append([]*evidence.Ingress{ingress}, w.ingressesFor(w.url.Host)...) {
+		for _, entry := range owner.TLS {
+			if entry.Secret != "" && (len(entry.Hosts) == 0 || covers(entry.Hosts, w.url.Host)) {
+				return evidence.Ref{Kind: evidence.KindSecret, Namespace: owner.Namespace, Name: entry.Secret}, owner, true
+			}
+		}
+	}
+	return evidence.Ref{}, nil, false
 }
 
 func covers(names []string, host string) bool {
@@ -152,6 +164,9 @@ func (w *walk) judgeCertificate(at *step, try evidence.Attempt, ingress *evidenc
 		f.code, f.brief = diagnosis.TLSUntrusted, "the client does not trust the certificate's issuer"
 		f.summary = fmt.Sprintf("The client does not trust the issuer of the certificate for %s.", host)
 		f.fix = append([]diagnosis.Fix{advice(w.again("--cacert", "ca.crt"), "If the issuer is your own, give the client its certificate. If it is a public one, serve the intermediate certificates too.")}, f.fix...)
+	}
+	if !w.target.IsURL() {
+		f.predicts |= served
 	}
 	w.add(at, f)
 }

@@ -59,7 +59,7 @@ func (w *walk) clientAttempts(way evidence.Way, test func(evidence.Attempt) bool
 
 func latest(attempts []evidence.Attempt) []evidence.Attempt {
 	return where(attempts, func(a evidence.Attempt) bool {
-		replaced := !a.Again && slices.ContainsFunc(attempts, func(other evidence.Attempt) bool { return other.Again && other.Aim == a.Aim })
+		replaced := !a.Again && effectOf(a) != served && slices.ContainsFunc(attempts, func(other evidence.Attempt) bool { return other.Again && other.Aim == a.Aim })
 		return !replaced && !a.Source.Before(attempts[len(attempts)-1].Source)
 	})
 }
@@ -67,7 +67,7 @@ func latest(attempts []evidence.Attempt) []evidence.Attempt {
 // lookAgain repeats the request once a controller has had time to catch up, when nothing explains its error.
 // People run a trace right after they change something.
 func (w *walk) lookAgain(unexplained effect) {
-	if !w.routedOn || unexplained&(noRoute|unavailable|badGateway|placeholderCert) == 0 || len(w.open) > 0 {
+	if !w.routedOn || unexplained&(noRoute|unavailable|badGateway|placeholderCert) == 0 || len(w.open) > 0 || effectsOf(w.tries)&served != 0 {
 		return
 	}
 	for _, attempt := range slices.Concat(w.tries, w.inside) {
@@ -83,8 +83,12 @@ func (w *walk) sendRequest(name *naming, proxy *proxying) {
 		return a.Port == w.url.Port && (slices.Contains(name.addresses, a.Address) || a.Name == w.url.Host && !a.Address.IsValid())
 	})
 	for _, address := range name.addresses {
-		if !slices.ContainsFunc(direct, func(a evidence.Attempt) bool { return a.Address == address || !a.Address.IsValid() }) {
-			w.need(w.probe(address, w.url.Port, firstTries))
+		switch probe := w.probe(address, w.url.Port, firstTries); {
+		case slices.ContainsFunc(direct, func(a evidence.Attempt) bool { return a.Address == address || !a.Address.IsValid() }):
+		case proxy.needsDirect():
+			w.need(probe)
+		case len(proxy.proxied) == 0:
+			w.askIfSlow(probe)
 		}
 	}
 	if name.failure != "" && len(direct) == 0 {

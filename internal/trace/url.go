@@ -39,6 +39,7 @@ func (w *walk) traceURL() {
 	w.judgeName(name, door, local)
 	w.nodeInContainer(name.step, door, name.first())
 	w.judgeProxy(proxy)
+	w.curlUsesProxy(name.step)
 	w.judgeLocalPort(local, door)
 	w.judgeScheme(name.step)
 	w.bracketEntry(door, backend)

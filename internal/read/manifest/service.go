@@ -2,6 +2,9 @@ package manifest
 
 import (
 	"cmp"
+	"maps"
+	"regexp"
+	"slices"
 
 	"github.com/lasthop/lasthop/internal/evidence"
 )
@@ -47,8 +50,14 @@ type serviceBody struct {
 		SourceRanges          []string `json:"loadBalancerSourceRanges"`
 		PublishNotReady       bool     `json:"publishNotReadyAddresses"`
 	} `json:"spec"`
-	Status balancerStatus `json:"status"`
+	Status   balancerStatus `json:"status"`
+	Metadata struct {
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata"`
 }
+
+// Each cloud has its own annotation, such as aws-load-balancer-ssl-cert or do-loadbalancer-certificate-id.
+var balancerCertificate = regexp.MustCompile(`(?i)(?:load-?balancer|elb).*(?:cert|tls-secret)`)
 
 func readService(into *evidence.Evidence, meta evidence.Meta, body *serviceBody) {
 	spec := &body.Spec
@@ -67,6 +76,7 @@ func readService(into *evidence.Evidence, meta evidence.Meta, body *serviceBody)
 		Balancer: body.Status.project(meta.Form), ExternalIPs: addresses(spec.ExternalIPs...),
 		ExternalName: spec.ExternalName, SourceRanges: spec.SourceRanges,
 		LocalTraffic: evidence.TruthOf(spec.ExternalTrafficPolicy == "Local"), PublishNotReady: spec.PublishNotReady,
+		EndsTLS: slices.ContainsFunc(slices.Collect(maps.Keys(body.Metadata.Annotations)), balancerCertificate.MatchString),
 	})
 }
 

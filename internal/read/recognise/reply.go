@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -94,7 +95,7 @@ func headerSignature(status int, header http.Header) evidence.Signature {
 
 // Certificate reduces a server's certificate.
 func Certificate(leaf *x509.Certificate) *evidence.Certificate {
-	names := leaf.DNSNames
+	names := slices.Clone(leaf.DNSNames) // concurrent handshakes share the certificate
 	for _, address := range leaf.IPAddresses {
 		names = append(names, address.String())
 	}
