@@ -3,6 +3,7 @@ set -e
 
 on() { ./rig on "$@"; }
 k() { on n1 kubectl "$@"; }
+on_switch() { ip netns exec "${RIG_NAME:-lasthop}-switch" "$@"; }
 
 # roll NAMESPACE WORKLOAD waits for a rollout, and for the old pods to go.
 roll() {

@@ -35,9 +35,7 @@ func (a *app) fromFiles(ctx context.Context, options *traceOptions, target *evid
 	if reader.Saved != nil {
 		inherit(target, *reader.Saved, given)
 	}
-	if !target.IsURL() {
-		target.Object.Namespace = cmp.Or(target.Object.Namespace, onlyNamespace(&reader.Evidence, target.Object), "default")
-	}
+	target.Settle(cmp.Or(onlyNamespace(&reader.Evidence, target.Object), onlyNamespace(&reader.Evidence, target.From), "default"))
 	target.Namespace = cmp.Or(target.Namespace, reader.Namespace)
 	return &reader.Evidence, nil
 }
@@ -83,7 +81,7 @@ func inherit(target *evidence.Target, saved evidence.Target, given bool) {
 func onlyNamespace(facts *evidence.Evidence, wanted evidence.Ref) string {
 	found := slices.Concat(
 		namespacesOf(&facts.Services, wanted), namespacesOf(&facts.Ingresses, wanted),
-		namespacesOf(&facts.Pods, wanted), namespacesOf(&facts.Workloads, wanted))
+		namespacesOf(&facts.Pods, wanted), namespacesOf(&facts.Workloads, wanted), namespacesOf(&facts.Releases, wanted))
 	if len(found) != 1 {
 		return ""
 	}

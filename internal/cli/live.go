@@ -90,9 +90,7 @@ func loadKubeconfig(options *traceOptions, facts *evidence.Evidence, target *evi
 	if target.Namespace, _, err = loader.Namespace(); err != nil {
 		return nil, fmt.Errorf("unusable kubeconfig: %w", err)
 	}
-	if !target.IsURL() {
-		target.Object.Namespace = cmp.Or(target.Object.Namespace, target.Namespace)
-	}
+	target.Settle(target.Namespace)
 	return config, nil
 }
 

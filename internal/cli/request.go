@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -21,7 +20,7 @@ import (
 	"github.com/lasthop/lasthop/internal/redact"
 )
 
-const targetForms = "give a URL, svc/NAME[:PORT], ingress/NAME, pod/NAME or deploy/NAME"
+const targetForms = "give a URL, svc/NAME[:PORT], ingress/NAME, pod/NAME, deploy/NAME, dns/NAME, webhook/NAME or helm/RELEASE"
 
 // request is the target, and beside it the parts that may be secret and are never saved.
 type request struct {
@@ -34,6 +33,9 @@ var traceableKinds = []evidence.Kind{
 	evidence.KindService, evidence.KindIngress, evidence.KindPod, evidence.KindDeployment, evidence.KindDaemonSet, evidence.KindStatefulSet,
 }
 
+// ownKinds are the targets that kubectl does not know.
+var ownKinds = map[string]evidence.Kind{"helm": evidence.KindRelease, "webhook": evidence.KindWebhook, "dns": evidence.KindDNSName}
+
 // shown is a user's argument as an error may quote it.
 func shown(argument string) string { return redact.Text(redact.Address(argument)) }
 
@@ -43,6 +45,8 @@ func parseTarget(text string) (request, error) {
 	switch {
 	case strings.Contains(text, "://"):
 		return parseURL(text)
+	case hasSlash && ownKinds[first] != "":
+		return parseObject(ownKinds[first], rest)
 	case hasSlash && slices.Contains(traceableKinds, kind) && (!strings.Contains(first, ".") || strings.HasSuffix(first, ".apps") || strings.HasSuffix(first, ".k8s.io")):
 		return parseObject(kind, rest)
 	case strings.ContainsAny(first, ".:") || first == "localhost": // as curl takes it
@@ -120,7 +124,7 @@ func (o *traceOptions) request(text string) (request, error) {
 		return r, err
 	}
 	if !target.IsURL() {
-		target.Object.Namespace = cmp.Or(target.Object.Namespace, target.Namespace)
+		target.Settle(target.Namespace)
 		if len(o.resolve) > 0 || r.header.Get("Host") != "" {
 			return r, errors.New("--resolve and a Host header need a URL as the target")
 		}

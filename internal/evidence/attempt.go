@@ -15,6 +15,8 @@ const (
 	ViaForward Way = "port-forward"
 	// ViaAPIServer has the API server dial the pod's own address. It shows only whether that connects.
 	ViaAPIServer Way = "api-server"
+	// Echo is a ping, which is Connected if any reply comes.
+	Echo Way = "echo"
 )
 
 // Aim is what an attempt asks for, and where it is sent.
@@ -31,6 +33,8 @@ type Aim struct {
 	Host string `json:"host,omitempty"`
 	// Path has no query, which may hold secrets.
 	Path string `json:"path,omitempty"`
+	// Size is that of an echo's IP packet.
+	Size int `json:"size,omitempty"`
 }
 
 // Attempt is one try at a request, by a probe or in a transcript.

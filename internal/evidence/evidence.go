@@ -5,7 +5,6 @@
 package evidence
 
 import (
-	"maps"
 	"slices"
 	"time"
 )
@@ -16,21 +15,26 @@ type Evidence struct {
 	Now     time.Time `json:"now,omitzero"`
 	Cluster Cluster   `json:"cluster,omitzero"`
 
-	Nodes          Table[*Node]          `json:"nodes,omitzero"`
-	Pods           Table[*Pod]           `json:"pods,omitzero"`
-	Workloads      Table[*Workload]      `json:"workloads,omitzero"`
-	Services       Table[*Service]       `json:"services,omitzero"`
-	Endpoints      Table[*Endpoints]     `json:"endpoints,omitzero"`
-	Ingresses      Table[*Ingress]       `json:"ingresses,omitzero"`
-	IngressClasses Table[*IngressClass]  `json:"ingressClasses,omitzero"`
-	CustomRoutes   Table[*CustomRoute]   `json:"customRoutes,omitzero"`
-	Middlewares    Table[*Middleware]    `json:"middlewares,omitzero"`
-	Policies       Table[*NetworkPolicy] `json:"policies,omitzero"`
-	ConfigMaps     Table[*ConfigMap]     `json:"configMaps,omitzero"`
-	Secrets        Table[*Secret]        `json:"secrets,omitzero"`
-	Events         Table[*Event]         `json:"events,omitzero"`
-	Roles          Table[*Role]          `json:"roles,omitzero"`
-	Bindings       Table[*Binding]       `json:"bindings,omitzero"`
+	Nodes          Table[*Node]                 `json:"nodes,omitzero"`
+	Pods           Table[*Pod]                  `json:"pods,omitzero"`
+	Workloads      Table[*Workload]             `json:"workloads,omitzero"`
+	Services       Table[*Service]              `json:"services,omitzero"`
+	Endpoints      Table[*Endpoints]            `json:"endpoints,omitzero"`
+	Ingresses      Table[*Ingress]              `json:"ingresses,omitzero"`
+	IngressClasses Table[*IngressClass]         `json:"ingressClasses,omitzero"`
+	CustomRoutes   Table[*CustomRoute]          `json:"customRoutes,omitzero"`
+	Middlewares    Table[*Middleware]           `json:"middlewares,omitzero"`
+	Policies       Table[*NetworkPolicy]        `json:"policies,omitzero"`
+	ConfigMaps     Table[*ConfigMap]            `json:"configMaps,omitzero"`
+	Secrets        Table[*Secret]               `json:"secrets,omitzero"`
+	Events         Table[*Event]                `json:"events,omitzero"`
+	Roles          Table[*Role]                 `json:"roles,omitzero"`
+	Bindings       Table[*Binding]              `json:"bindings,omitzero"`
+	Namespaces     Table[*Namespace]            `json:"namespaces,omitzero"`
+	Jobs           Table[*Job]                  `json:"jobs,omitzero"`
+	Releases       Table[*Release]              `json:"releases,omitzero"`
+	Webhooks       Table[*WebhookConfiguration] `json:"webhooks,omitzero"`
+	Pools          Table[*Pool]                 `json:"pools,omitzero"`
 
 	// Listings are the scopes whose objects are all here.
 	Listings    []Listing    `json:"listings,omitempty"`
@@ -39,6 +43,8 @@ type Evidence struct {
 	Attempts    []Attempt    `json:"attempts,omitempty"`
 	// Hosts is keyed by host name or by a pod's subject; the machine that lasthop ran on has the empty name.
 	Hosts map[string]*Host `json:"hosts,omitempty"`
+	// Watches is keyed as Asked is.
+	Watches map[string]Watched `json:"watches,omitempty"`
 	// Changes are the commands that began a new epoch.
 	Changes []Source `json:"changes,omitempty"`
 
@@ -65,6 +71,7 @@ func (e *Evidence) tables() []anyTable {
 	return []anyTable{
 		&e.Nodes, &e.Pods, &e.Workloads, &e.Services, &e.Endpoints, &e.Ingresses, &e.IngressClasses,
 		&e.CustomRoutes, &e.Middlewares, &e.Policies, &e.ConfigMaps, &e.Secrets, &e.Events, &e.Roles, &e.Bindings,
+		&e.Namespaces, &e.Jobs, &e.Releases, &e.Webhooks, &e.Pools,
 	}
 }
 
@@ -97,10 +104,7 @@ func (e *Evidence) Merge(later *Evidence) {
 			e.Host(name).Merge(host)
 		}
 	}
-	if e.Asked == nil && len(later.Asked) > 0 {
-		e.Asked = map[string]string{}
-	}
-	maps.Copy(e.Asked, later.Asked)
+	e.Watches, e.Asked = mergeMaps(e.Watches, later.Watches), mergeMaps(e.Asked, later.Asked)
 }
 
 // Advance moves Now forward to a moment that some fact shows.

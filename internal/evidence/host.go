@@ -19,6 +19,8 @@ type Host struct {
 	Processes    map[int]Process `json:"processes,omitempty"`
 	// Published is the ports that the container engine maps onto this host.
 	Published Maybe[[]PublishedPort] `json:"published,omitzero"`
+	Resolver  *Resolver              `json:"resolver,omitempty"`
+	Stack     Stack                  `json:"stack,omitzero"`
 }
 
 // Lookup is a name and its addresses. With none, Failure says why.
@@ -26,7 +28,13 @@ type Lookup struct {
 	Name      string       `json:"name"`
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	Failure   string       `json:"failure,omitempty"`
-	Source    Source       `json:"source"`
+	// Server is the one that was asked, where the tool says. Searched says that the tool may have tried search domains.
+	Server   netip.Addr `json:"server,omitzero"`
+	Searched bool       `json:"searched,omitempty"`
+	Result   DNSResult  `json:"result,omitempty"`
+	// Found is the full name that the addresses belong to, where it differs from Name.
+	Found  string `json:"found,omitempty"`
+	Source Source `json:"source"`
 }
 
 // Variable is the value of an environment variable.
@@ -124,6 +132,8 @@ func (h *Host) Merge(later *Host) {
 	if later.Published.Known {
 		h.Published = later.Published
 	}
+	replace(&h.Resolver, later.Resolver)
+	h.Stack.merge(&later.Stack)
 	h.mergeListeners(later)
 }
 

@@ -25,3 +25,10 @@ const (
 	MiddlewareMissing Meaning = "middleware-missing"
 	ReadForbidden     Meaning = "read-forbidden"
 )
+
+// The meanings of CoreDNS's log lines.
+const (
+	ForwardingLoop Meaning = "forwarding-loop"
+	// UpstreamFailed has the upstream server's address as the Name in About.
+	UpstreamFailed Meaning = "upstream-failed"
+)

@@ -14,8 +14,12 @@ const (
 	TypeExternalName = "ExternalName"
 )
 
-// TCP is the protocol of every request that is traced.
-const TCP = "TCP"
+// The protocols, as Kubernetes spells them.
+const (
+	TCP  = "TCP"
+	UDP  = "UDP"
+	ICMP = "ICMP"
+)
 
 // Service is a Service.
 type Service struct {
@@ -31,6 +35,8 @@ type Service struct {
 	ExternalName string          `json:"externalName,omitempty"`
 	SourceRanges []string        `json:"sourceRanges,omitempty"`
 	LocalTraffic Truth           `json:"localTraffic,omitempty"`
+	// LocalInternalTraffic says that internalTrafficPolicy is Local.
+	LocalInternalTraffic bool `json:"localInternalTraffic,omitempty"`
 	// EndsTLS says that an annotation gives its load balancer a certificate.
 	EndsTLS         bool `json:"endsTLS,omitempty"`
 	PublishNotReady bool `json:"publishNotReady,omitempty"`
@@ -147,13 +153,6 @@ type CustomRoute struct {
 
 // Middleware is a Traefik Middleware.
 type Middleware struct{ Meta }
-
-// NetworkPolicy is a policy whose rules are not evaluated. It tells which pods a policy may bear on.
-type NetworkPolicy struct {
-	Meta
-	// Pods is the selector's matchLabels; its expressions may narrow that further.
-	Pods Labels `json:"pods,omitempty"`
-}
 
 // Secret holds the public half of a TLS Secret, and nothing of any other.
 type Secret struct {

@@ -34,12 +34,26 @@ const (
 	KindClusterRoleBinding Kind = "ClusterRoleBinding"
 	KindRole               Kind = "Role"
 	KindRoleBinding        Kind = "RoleBinding"
+	KindNamespace          Kind = "Namespace"
+	KindJob                Kind = "Job"
+	KindValidatingWebhooks Kind = "ValidatingWebhookConfiguration"
+	KindMutatingWebhooks   Kind = "MutatingWebhookConfiguration"
+	KindIPPool             Kind = "IPPool"
 )
 
-// Namespaced reports whether objects of the kind live in a namespace.
-func (k Kind) Namespaced() bool {
-	return k != KindNode && k != KindIngressClass && k != KindClusterRole && k != KindClusterRoleBinding
+// The kinds of targets that are no objects of the API.
+const (
+	KindRelease Kind = "Helm"
+	KindWebhook Kind = "Webhook"
+	KindDNSName Kind = "DNS"
+)
+
+var clusterKinds = []Kind{
+	KindNode, KindIngressClass, KindClusterRole, KindClusterRoleBinding, KindNamespace, KindValidatingWebhooks, KindMutatingWebhooks, KindIPPool, KindWebhook,
 }
+
+// Namespaced reports whether objects of the kind live in a namespace.
+func (k Kind) Namespaced() bool { return !slices.Contains(clusterKinds, k) }
 
 // Singular is the kind as kubectl takes it before a name.
 func (k Kind) Singular() string { return strings.ToLower(string(k)) }

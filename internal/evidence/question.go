@@ -61,6 +61,8 @@ func (l Listing) Topic() string {
 // Probe asks for a request to be made.
 type Probe struct {
 	Aim
+	// From is where a Direct or proxied request starts.
+	From  Vantage
 	Tries int
 	// Round tells a further batch of tries from the first.
 	Round int
@@ -70,7 +72,11 @@ type Probe struct {
 
 // Key implements Question.
 func (p Probe) Key() string {
-	return key("probe", string(p.Way), p.destination(), p.Scheme, p.Name, p.Host, p.Path, strconv.Itoa(p.Tries), strconv.Itoa(p.Round))
+	way := string(p.Way)
+	if p.From.Name != "" {
+		way += " from " + p.From.HostName()
+	}
+	return key("probe", way, p.destination(), p.Scheme, p.Name, p.Host, p.Path, strconv.Itoa(p.Tries), strconv.Itoa(p.Round))
 }
 
 // Topic implements Question.
@@ -80,9 +86,11 @@ func (p Probe) Topic() string {
 		return "the answer of " + p.destination() + " through a port-forward"
 	case ViaAPIServer:
 		return "a connection from the API server to " + p.destination()
-	default:
-		return "the answer at " + p.destination()
 	}
+	if p.From.Name != "" {
+		return "the answer that " + p.From.Path() + " gets at " + p.destination()
+	}
+	return "the answer at " + p.destination()
 }
 
 func (a Aim) destination() string {
@@ -146,14 +154,21 @@ func (s Sockets) Key() string { return key("sockets", s.Pod.Path()) }
 // Topic implements Question.
 func (s Sockets) Topic() string { return "the listening sockets of " + s.Pod.Path() }
 
-// Logs asks for the recent log of a controller.
+// Logs asks for the recent log of a container.
 type Logs struct {
 	Pod       Ref
 	Container string
+	// Previous asks for the log of the container's last run, which says why it ended.
+	Previous bool
 }
 
 // Key implements Question.
-func (l Logs) Key() string { return key("logs", l.Pod.Path(), l.Container) }
+func (l Logs) Key() string {
+	if l.Previous {
+		return key("previous-logs", l.Pod.Path(), l.Container)
+	}
+	return key("logs", l.Pod.Path(), l.Container)
+}
 
 // Topic implements Question.
 func (l Logs) Topic() string { return "the log of " + l.Pod.Path() }

@@ -15,6 +15,12 @@ type Target struct {
 	// Port narrows an object to one of its ports.
 	Port PortRef `json:"port,omitzero"`
 
+	// From is the pod or node at which the request starts, and FromAddress its sender outside the cluster.
+	From        Ref        `json:"from,omitzero"`
+	FromAddress netip.Addr `json:"fromAddress,omitzero"`
+	// NodeAccess says that the run could look inside nodes.
+	NodeAccess bool `json:"nodeAccess,omitempty"`
+
 	// HostHeader replaces the URL's host in the Host header.
 	HostHeader string `json:"hostHeader,omitempty"`
 	// Pinned replaces name resolution, as curl's --resolve does.
@@ -81,6 +87,15 @@ func (u URL) String() string {
 
 // IsURL reports whether the target is a URL.
 func (t Target) IsURL() bool { return t.URL.Host != "" }
+
+// Settle gives a namespace to the target's objects that need one and name none.
+func (t *Target) Settle(namespace string) {
+	for _, ref := range []*Ref{&t.Object, &t.From} {
+		if ref.Name != "" && ref.Namespace == "" && ref.Kind.Namespaced() {
+			ref.Namespace = namespace
+		}
+	}
+}
 
 // String is the target as the command line takes it, less the namespace.
 func (t Target) String() string {

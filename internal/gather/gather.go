@@ -4,7 +4,6 @@ package gather
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -161,7 +160,7 @@ func (l *Live) Answer(ctx context.Context, question evidence.Question) (*evidenc
 	case evidence.PortMaps:
 		err = l.Machine.portMaps(ctx, facts.Host(""))
 	default:
-		err = fmt.Errorf("no way is known to find %s", question.Topic())
+		err = l.Cluster.answerAboutReleases(ctx, question, facts)
 	}
 	if ctx.Err() != nil { // what was cut short by our own deadline says nothing of the system
 		return nil, errors.New("the time allowed by --timeout ran out")

@@ -26,9 +26,10 @@ type apiResource struct {
 }
 
 var (
-	coreResource    = apiResource{versions: []string{"v1"}}
-	appsResource    = apiResource{versions: []string{"apps/v1"}}
-	traefikResource = apiResource{versions: []string{"traefik.io/v1alpha1", "traefik.containo.us/v1alpha1"}, optional: true, additive: true}
+	coreResource      = apiResource{versions: []string{"v1"}}
+	appsResource      = apiResource{versions: []string{"apps/v1"}}
+	admissionResource = apiResource{versions: []string{"admissionregistration.k8s.io/v1"}}
+	traefikResource   = apiResource{versions: []string{"traefik.io/v1alpha1", "traefik.containo.us/v1alpha1"}, optional: true, additive: true}
 )
 
 var apiResources = map[evidence.Kind]apiResource{
@@ -37,11 +38,15 @@ var apiResources = map[evidence.Kind]apiResource{
 	evidence.KindDeployment: appsResource, evidence.KindDaemonSet: appsResource, evidence.KindStatefulSet: appsResource,
 	evidence.KindIngressRoute: traefikResource, evidence.KindIngressRouteTCP: traefikResource, evidence.KindMiddleware: traefikResource,
 	// The beta EndpointSlices were served before anything filled them in, so older clusters are read by their Endpoints.
-	evidence.KindEndpointSlice: {versions: []string{"discovery.k8s.io/v1"}},
-	evidence.KindIngress:       {versions: []string{"networking.k8s.io/v1", "networking.k8s.io/v1beta1", "extensions/v1beta1"}},
-	evidence.KindIngressClass:  {versions: []string{"networking.k8s.io/v1", "networking.k8s.io/v1beta1"}, optional: true},
-	evidence.KindNetworkPolicy: {versions: []string{"networking.k8s.io/v1"}},
-	evidence.KindHTTPRoute:     {versions: []string{"gateway.networking.k8s.io/v1", "gateway.networking.k8s.io/v1beta1"}, optional: true},
+	evidence.KindEndpointSlice:      {versions: []string{"discovery.k8s.io/v1"}},
+	evidence.KindIngress:            {versions: []string{"networking.k8s.io/v1", "networking.k8s.io/v1beta1", "extensions/v1beta1"}},
+	evidence.KindIngressClass:       {versions: []string{"networking.k8s.io/v1", "networking.k8s.io/v1beta1"}, optional: true},
+	evidence.KindNetworkPolicy:      {versions: []string{"networking.k8s.io/v1"}},
+	evidence.KindNamespace:          coreResource,
+	evidence.KindJob:                {versions: []string{"batch/v1"}},
+	evidence.KindValidatingWebhooks: admissionResource, evidence.KindMutatingWebhooks: admissionResource,
+	evidence.KindIPPool:    {versions: []string{"crd.projectcalico.org/v1"}, optional: true},
+	evidence.KindHTTPRoute: {versions: []string{"gateway.networking.k8s.io/v1", "gateway.networking.k8s.io/v1beta1"}, optional: true},
 }
 
 var errNotServed = errors.New("this cluster does not serve them")

@@ -90,6 +90,9 @@ func (c *Cluster) logs(ctx context.Context, question evidence.Logs, into *eviden
 	if question.Container != "" {
 		query.Set("container", question.Container)
 	}
+	if question.Previous {
+		query.Set("previous", "true")
+	}
 	return c.call(ctx, c.podURL(question.Pod, "log", query), nil, func(body io.Reader) error {
 		lines := bufio.NewScanner(body)
 		lines.Buffer(nil, 1<<20)

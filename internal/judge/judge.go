@@ -46,7 +46,7 @@ func (w Want) Judge(report diagnosis.Report, exit int) []string {
 	check(report.Verdict != diagnosis.Undetermined || len(report.Next) > 0, "undetermined, with no next check")
 	for i, cause := range report.Causes {
 		if cause.Confidence == diagnosis.Possible {
-			check(report.Verdict == diagnosis.Undetermined, "%s is only possible, in a report that is %s", cause.Code, report.Verdict)
+			check(i > 0 && report.Verdict == diagnosis.Broken || report.Verdict == diagnosis.Undetermined, "%s is only possible, in a report that is %s", cause.Code, report.Verdict)
 			continue
 		}
 		right := cause.Code == w.Cause || slices.Contains(w.AlsoOK, cause.Code)

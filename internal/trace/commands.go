@@ -10,6 +10,7 @@ import (
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/script"
 	"github.com/lasthop/lasthop/internal/shell"
 )
 
@@ -124,7 +125,11 @@ func (w *walk) check(question evidence.Question, why string) diagnosis.Check {
 	case evidence.Sockets:
 		check.Command = w.on(q.Pod, "exec", "--", "cat", "/proc/net/tcp", "/proc/net/tcp6")
 	case evidence.Logs:
-		check.Command = w.on(q.Pod, "logs", "--tail=100")
+		check.Command = w.logsCommand(q)
+	case evidence.Inspect:
+		check.Where, check.Command = "node/"+q.Node, script.Printed(q)
+	case printable:
+		check.Command = shell.Join(q.Command(w.target.KubectlFlags)...)
 	case evidence.Access:
 		words := []string{"auth", "can-i", q.Verb, q.QualifiedResource(), "--as", evidence.ServiceAccountUser(q.Account.Namespace, q.Account.Name)}
 		if q.Namespace == "" {
@@ -133,6 +138,22 @@ func (w *walk) check(question evidence.Question, why string) diagnosis.Check {
 		check.Command = w.kubectl(q.Namespace, words...)
 	}
 	return check
+}
+
+// printable is a question that knows its own command.
+type printable interface {
+	Command(kubectlFlags []string) []string
+}
+
+func (w *walk) logsCommand(logs evidence.Logs) string {
+	words := []string{"--tail=100"}
+	if logs.Container != "" {
+		words = append(words, "-c", logs.Container)
+	}
+	if logs.Previous {
+		words = append(words, "--previous")
+	}
+	return w.on(logs.Pod, "logs", words...)
 }
 
 func (w *walk) getCommand(scope evidence.Listing) string {
@@ -186,8 +207,13 @@ func onNode(node, command, why string) diagnosis.Check {
 // again is the command that repeats this trace with more flags.
 func (w *walk) again(flags ...string) string {
 	words := []string{w.target.String()}
-	if !w.target.IsURL() {
-		words = append(words, "-n", w.target.Object.Namespace)
+	if namespace := w.target.Object.Namespace; namespace != "" {
+		words = append(words, "-n", namespace)
+	}
+	if w.target.From.Name != "" {
+		words = append(words, "--from", w.target.From.Subject())
+	} else if w.target.FromAddress.IsValid() {
+		words = append(words, "--from", w.target.FromAddress.String())
 	}
 	if pin := w.pin(); pin.IsValid() {
 		words = append(words, "--resolve", pinning(w.url, pin))

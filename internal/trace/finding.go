@@ -52,10 +52,18 @@ type finding struct {
 	// verify replaces the usual command where the fix changes the request.
 	verify string
 
+	// chain is the hops beneath its own, down to the fault. They are shown if it is the cause.
+	chain []link
+	// deeper are the candidates for what lies behind it, most usual first. They are listed after it.
+	deeper []finding
+
 	at *step
 	// twins are the same fault on other branches of the hop.
 	twins []*finding
 }
+
+// link is a broken hop that another depends on.
+type link struct{ hop, subject, detail string }
 
 type observation struct {
 	source evidence.Source

@@ -12,12 +12,22 @@ import (
 type inquiry struct {
 	facts  *evidence.Evidence
 	target evidence.Target
+	*questions
+}
 
+// questions are shared by a trace and those that it leads to.
+type questions struct {
 	put    map[string]bool
 	open   []evidence.Question
 	ifSlow []evidence.Question
 	// failed are the questions of this trace that were put in vain.
 	failed []evidence.Question
+}
+
+// about is the inquiry into another target that this one depends on.
+func (in *inquiry) about(target evidence.Target) *inquiry {
+	target.Namespace, target.KubectlFlags, target.NodeAccess = in.target.Namespace, in.target.KubectlFlags, in.target.NodeAccess
+	return &inquiry{facts: in.facts, target: target, questions: in.questions}
 }
 
 // ask notes a question whose answer the evidence lacks.

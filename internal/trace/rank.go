@@ -29,6 +29,7 @@ func (w *walk) report() diagnosis.Report {
 	roots, unexplained := w.rootCauses(&report)
 	if len(roots) > 0 {
 		report.Verdict = diagnosis.Broken
+		w.showDepth(&report, roots[0])
 	} else {
 		w.lookAgain(unexplained)
 		roots = w.candidates(&report, unexplained)
@@ -95,6 +96,18 @@ func (w *walk) rootCauses(report *diagnosis.Report) (roots []*finding, unexplain
 		report.Causes = append(report.Causes, w.cause(f, confidence, where(w.tries, ending(explains))))
 	}
 	return roots, unexplained &^ w.appErrors
+}
+
+// showDepth adds what lies beneath the cause: its chain to the path, and the candidates behind it to the causes.
+func (w *walk) showDepth(report *diagnosis.Report, root *finding) {
+	for i, link := range root.chain {
+		s := w.stepAt(root.at.order+1+i, link.hop, link.subject)
+		s.status, s.detail = diagnosis.StatusBroken, link.detail
+	}
+	for _, f := range root.deeper {
+		report.Causes = append(report.Causes, w.cause(&f, diagnosis.Possible, nil))
+		report.Next = append(report.Next, f.checks...)
+	}
 }
 
 // entersCluster reports whether the request is known to come this way. If not, what it met may have been anyone's.

@@ -25,7 +25,7 @@ type Result struct {
 
 // Trace follows the request to the target.
 func Trace(facts *evidence.Evidence, target evidence.Target) Result {
-	in := &inquiry{facts: facts, target: target, put: map[string]bool{}}
+	in := &inquiry{facts: facts, target: target, questions: &questions{put: map[string]bool{}}}
 	walks, err := in.walks()
 	result := Result{Err: err}
 	if err == nil {
@@ -51,6 +51,10 @@ func (in *inquiry) walks() ([]*walk, error) {
 		return in.tracePod(ref)
 	case evidence.KindDeployment, evidence.KindDaemonSet, evidence.KindStatefulSet:
 		return in.traceWorkload(ref)
+	case evidence.KindRelease:
+		return in.traceRelease(ref)
+	case evidence.KindWebhook:
+		return in.traceWebhook(ref)
 	default:
 		return nil, fmt.Errorf("a %s cannot be traced", ref.Kind)
 	}

@@ -68,6 +68,19 @@ func (w *walk) step(hop, subject string) *step {
 	return s
 }
 
+// stepAt puts a hop at a place in the path, ahead of those that were there.
+func (w *walk) stepAt(order int, hop, subject string) *step {
+	s := w.step(hop, subject)
+	w.steps = slices.Insert(w.steps[:len(w.steps)-1], order, s)
+	for order, s := range w.steps {
+		s.order = order
+		for _, branch := range s.branches {
+			branch.order = order
+		}
+	}
+	return s
+}
+
 func (s *step) branch(subject string) *step {
 	b := &step{hop: s.hop, subject: subject, status: diagnosis.StatusUnknown, detail: "not seen", order: s.order, parent: s}
 	s.branches = append(s.branches, b)

@@ -96,10 +96,11 @@ type kindReader struct {
 }
 
 var (
-	core    = []string{""}
-	apps    = []string{"apps", "extensions"}
-	rbac    = []string{"rbac.authorization.k8s.io"}
-	traefik = []string{"traefik.io", "traefik.containo.us"}
+	core      = []string{""}
+	apps      = []string{"apps", "extensions"}
+	rbac      = []string{"rbac.authorization.k8s.io"}
+	admission = []string{"admissionregistration.k8s.io"}
+	traefik   = []string{"traefik.io", "traefik.containo.us"}
 )
 
 var readers = map[evidence.Kind]kindReader{
@@ -125,6 +126,11 @@ var readers = map[evidence.Kind]kindReader{
 	evidence.KindClusterRole:        {rbac, typed(readRole)},
 	evidence.KindRoleBinding:        {rbac, typed(readBinding)},
 	evidence.KindClusterRoleBinding: {rbac, typed(readBinding)},
+	evidence.KindNamespace:          {core, typed(readNamespace)},
+	evidence.KindJob:                {[]string{"batch"}, typed(readJob)},
+	evidence.KindValidatingWebhooks: {admission, typed(readWebhooks)},
+	evidence.KindMutatingWebhooks:   {admission, typed(readWebhooks)},
+	evidence.KindIPPool:             {[]string{"crd.projectcalico.org", "projectcalico.org"}, typed(readPool)},
 }
 
 func typed[Body any](read func(*evidence.Evidence, evidence.Meta, *Body)) func(*evidence.Evidence, evidence.Meta, []byte) error {
@@ -240,6 +246,8 @@ var annotationPrefixes = []string{
 	"cert-manager.io/issuer",
 	"cert-manager.io/cluster-issuer",
 	"meta.helm.sh/release-",
+	"helm.sh/hook",
+	"cert-manager.io/inject-",
 	"argocd.argoproj.io/tracking-id",
 }
 

@@ -18,6 +18,7 @@ type podSpec struct {
 	HostNetwork        bool        `json:"hostNetwork"`
 	ServiceAccountName string      `json:"serviceAccountName"`
 	ServiceAccount     string      `json:"serviceAccount"`
+	DNSPolicy          string      `json:"dnsPolicy"`
 	Containers         []container `json:"containers"`
 	InitContainers     []container `json:"initContainers"`
 	Volumes            []volume    `json:"volumes"`
@@ -84,7 +85,7 @@ func (s *podSpec) project() evidence.Maybe[evidence.PodSpec] {
 	if len(s.Containers) == 0 {
 		return evidence.Maybe[evidence.PodSpec]{}
 	}
-	spec := evidence.PodSpec{HostNetwork: s.HostNetwork, ServiceAccount: cmp.Or(s.ServiceAccountName, s.ServiceAccount, "default")}
+	spec := evidence.PodSpec{HostNetwork: s.HostNetwork, DNSPolicy: s.DNSPolicy, ServiceAccount: cmp.Or(s.ServiceAccountName, s.ServiceAccount, "default")}
 	sidecars := slices.DeleteFunc(slices.Clone(s.InitContainers), func(c container) bool { return c.RestartPolicy != "Always" })
 	for _, raw := range slices.Concat(s.Containers, sidecars) {
 		slim := evidence.Container{Name: raw.Name, Image: raw.Image, Readiness: raw.ReadinessProbe.describe(), Program: s.program(&raw)}

@@ -13,3 +13,7 @@ type networkPolicyBody struct {
 func readNetworkPolicy(into *evidence.Evidence, meta evidence.Meta, body *networkPolicyBody) {
 	into.Policies.Put(&evidence.NetworkPolicy{Meta: meta, Pods: body.Spec.PodSelector.MatchLabels})
 }
+
+func readNamespace(into *evidence.Evidence, meta evidence.Meta, _ *struct{}) {
+	into.Namespaces.Put(&evidence.Namespace{Meta: meta})
+}

@@ -46,6 +46,9 @@ func (s *podSpec) program(c *container) *evidence.Program {
 	if program == nil && (len(words) > 0 && path.Base(words[0]) == "traefik" || slices.ContainsFunc(words, isTraefikFlag)) {
 		program = &evidence.Program{Name: evidence.Traefik}
 	}
+	if program != nil && program.Name == evidence.APIServer {
+		program.Env, program.HiddenEnv = proxyVariables(c), len(c.EnvFrom) > 0
+	}
 	if program == nil || program.Name != evidence.Traefik {
 		return program
 	}
@@ -70,6 +73,16 @@ func (s *podSpec) program(c *container) *evidence.Program {
 		program.Flags = traefikFlags(words, strings.NewReplacer(references...))
 	}
 	return program
+}
+
+func proxyVariables(c *container) evidence.Settings {
+	variables := evidence.Settings{}
+	for _, variable := range c.Env {
+		if value, isProxy := recognise.ProxyVariable(variable.Name, variable.Value); isProxy {
+			variables[strings.ToLower(variable.Name)] = value
+		}
+	}
+	return variables
 }
 
 func isTraefikFlag(word string) bool {
@@ -117,7 +130,9 @@ type configMapBody struct {
 func readConfigMap(into *evidence.Evidence, meta evidence.Meta, body *configMapBody) {
 	configMap := &evidence.ConfigMap{Meta: meta, Files: map[string]evidence.Settings{}, Env: evidence.Settings{}}
 	for key, content := range body.Data {
-		configMap.Files[key] = traefikFile(content)
+		if configMap.Files[key] = traefikFile(content); key == "Corefile" {
+			configMap.Files[key] = corefile(content)
+		}
 		keepTraefikVariable(configMap.Env, key, content)
 	}
 	into.ConfigMaps.Put(configMap)

@@ -15,6 +15,8 @@ var programImages = []struct {
 	{evidence.Traefik, regexp.MustCompile(`(?:^|[/-])traefik(?:-hub)?$`)},
 	{evidence.IngressNginx, regexp.MustCompile(`ingress-nginx[/-]controller(?:-chroot)?$|nginx-ingress-controller(?:-\w+)?$`)},
 	{evidence.OtherRouter, regexp.MustCompile(`nginx(?:-plus)?-ingress$|haproxy-ingress$|/kubernetes-ingress$|(?:^|/)(?:kong|kong-gateway|apisix|emissary|skipper)$|envoyproxy/envoy$|caddy/ingress$`)},
+	{evidence.APIServer, regexp.MustCompile(`(?:^|/)kube-apiserver(?:-\w+)?$`)},
+	{evidence.CoreDNS, regexp.MustCompile(`(?:^|[/-])coredns$`)},
 	{evidence.MeshProxy, regexp.MustCompile(`/proxyv2$|linkerd/proxy$|linkerd-io/proxy$|/consul-dataplane$|/kuma-dp$`)},
 }
 

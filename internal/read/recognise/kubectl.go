@@ -76,7 +76,7 @@ func splitKubectlFlag(word string) (name, value string, isFlag bool) {
 var kindNicknames = map[string]evidence.Kind{
 	"no": evidence.KindNode, "po": evidence.KindPod, "svc": evidence.KindService, "ep": evidence.KindEndpoints,
 	"deploy": evidence.KindDeployment, "ds": evidence.KindDaemonSet, "sts": evidence.KindStatefulSet,
-	"ing": evidence.KindIngress, "cm": evidence.KindConfigMap, "ev": evidence.KindEvent, "netpol": evidence.KindNetworkPolicy,
+	"ns": evidence.KindNamespace, "ing": evidence.KindIngress, "cm": evidence.KindConfigMap, "ev": evidence.KindEvent, "netpol": evidence.KindNetworkPolicy,
 }
 
 var kinds = []evidence.Kind{
@@ -85,6 +85,7 @@ var kinds = []evidence.Kind{
 	evidence.KindIngressRoute, evidence.KindIngressRouteTCP, evidence.KindHTTPRoute, evidence.KindMiddleware,
 	evidence.KindConfigMap, evidence.KindSecret, evidence.KindEvent, evidence.KindNetworkPolicy,
 	evidence.KindClusterRole, evidence.KindClusterRoleBinding, evidence.KindRole, evidence.KindRoleBinding,
+	evidence.KindNamespace, evidence.KindJob, evidence.KindValidatingWebhooks, evidence.KindMutatingWebhooks, evidence.KindIPPool,
 }
 
 // Kind reads a kind as kubectl spells it: "svc", "Services", "deployment.apps". It is empty for one that is not read.

@@ -2,6 +2,7 @@ package recognise
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,11 +20,24 @@ var (
 )
 
 // Only the part of a line that a pattern matches is kept: the rest may hold anything.
-var traefikSignatures = []struct {
+type logSignature struct {
 	meaning evidence.Meaning
 	pattern *regexp.Regexp
 	about   func(match []string, line string) evidence.Ref
-}{
+}
+
+var logSignatures = slices.Concat(traefikSignatures, coreDNSSignatures)
+
+var coreDNSSignatures = []logSignature{
+	{evidence.ForwardingLoop, regexp.MustCompile(`plugin/loop: (?:Loop \([^)]*\) detected for zone "[^"]*"|Seen .* more than twice, loop detected|Forwarding loop detected)`), nothing},
+	{evidence.UpstreamFailed, regexp.MustCompile(`(?:read|write|dial) (?:udp|tcp) (?:\S+->)?\[?([\da-f.:]+)\]?:53: (?:i/o timeout|\w+: (?:connection refused|no route to host|network is unreachable))`), func(match []string, _ string) evidence.Ref {
+		return evidence.Ref{Name: match[1]}
+	}},
+}
+
+func nothing([]string, string) evidence.Ref { return evidence.Ref{} }
+
+var traefikSignatures = []logSignature{
 	{evidence.NoEndpoints, regexp.MustCompile(`Skipping service: no endpoints found|subset not found|endpoints not found`), func(_ []string, line string) evidence.Ref {
 		return evidence.Ref{Kind: evidence.KindService, Namespace: field(logNamespace, line), Name: field(logService, line)}
 	}},
@@ -57,7 +71,7 @@ func StripEscapes(text string) string {
 // LogLine returns the meaning of a line that logger wrote, if it has a known one.
 func LogLine(logger evidence.Ref, line string, source evidence.Source) (evidence.Message, bool) {
 	line = StripEscapes(line)
-	for _, signature := range traefikSignatures {
+	for _, signature := range logSignatures {
 		if match := signature.pattern.FindStringSubmatch(line); match != nil {
 			moment, _ := time.Parse(time.RFC3339, logTime.FindString(line))
 			return evidence.Message{

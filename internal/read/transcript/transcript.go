@@ -33,7 +33,7 @@ func init() {
 		"cat": readFile, "type": readFile, "grep": readFile, "getent": readGetent,
 		"env": readEnvironment, "printenv": readEnvironment, "export": readExport,
 		"ip": readAddresses, "docker": readDocker, "podman": readDocker,
-		"helm": readChange, "kill": readChange, "pkill": readChange, "systemctl": readChange,
+		"helm": readHelm, "kill": readChange, "pkill": readChange, "systemctl": readChange,
 		"ufw": readChange, "iptables": readChange, "firewall-cmd": readChange, "nft": readChange, "sed": readChange,
 		"vi": readEdit, "vim": readEdit, "nano": readEdit, "tee": readEdit,
 		"ssh": readRemote,

@@ -1,0 +1,4 @@
+package evidence
+
+// WebhookConfiguration is a ValidatingWebhookConfiguration or a MutatingWebhookConfiguration.
+type WebhookConfiguration struct{ Meta }

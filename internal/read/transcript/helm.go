@@ -1,0 +1,3 @@
+package transcript
+
+func readHelm(s *session, r *run) { readChange(s, r) }
