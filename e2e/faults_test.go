@@ -16,8 +16,18 @@ import (
 	"github.com/lasthop/lasthop/internal/judge"
 )
 
-// Groups that leave the cluster changed come last.
-var groups = []string{"edge", "client", "workload", "ingress", "node", "routing", "build"}
+// groups names the files in faults/. Those that leave the cluster changed come last.
+func groups() []string {
+	last := []string{"routing", "build"}
+	files, _ := filepath.Glob("faults/*.toml")
+	var names []string
+	for _, file := range files {
+		if name := strings.TrimSuffix(filepath.Base(file), ".toml"); !slices.Contains(last, name) {
+			names = append(names, name)
+		}
+	}
+	return append(names, last...)
+}
 
 // group is a file in faults/.
 type group struct {
@@ -61,10 +71,7 @@ func loadGroup(t *testing.T, name string) group {
 }
 
 func TestFaultListsAreSound(t *testing.T) {
-	if files, _ := filepath.Glob("faults/*.toml"); len(files) != len(groups) {
-		t.Errorf("faults/ has %d lists, and %d are run", len(files), len(groups))
-	}
-	for _, name := range groups {
+	for _, name := range groups() {
 		for _, fault := range loadGroup(t, name).Faults {
 			if _, known := diagnosis.Lookup(fault.Cause); fault.Cause != "" && !known {
 				t.Errorf("%s: %s is not in the catalogue", fault.Name, fault.Cause)
@@ -75,7 +82,7 @@ func TestFaultListsAreSound(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	needCluster(t)
-	for _, name := range groups {
+	for _, name := range groups() {
 		t.Run(name, func(t *testing.T) {
 			group := loadGroup(t, name)
 			if _, err := os.Stat(crdFolder()); group.NeedsCRDs && err != nil {
