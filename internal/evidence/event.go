@@ -9,4 +9,7 @@ type Event struct {
 	Reason  string    `json:"reason"`
 	Message string    `json:"message"`
 	Last    time.Time `json:"last,omitzero"`
+	// Meaning is empty for a message that is not understood.
+	Meaning Meaning `json:"meaning,omitempty"`
+	Detail  Detail  `json:"detail,omitzero"`
 }

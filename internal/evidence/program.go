@@ -29,7 +29,34 @@ const (
 	// The Env of APIServer holds its proxy variables, under their names in lower case.
 	APIServer ProgramName = "kube-apiserver"
 	CoreDNS   ProgramName = "CoreDNS"
+
+	KubeProxy         ProgramName = "kube-proxy"
+	ControllerManager ProgramName = "kube-controller-manager"
 )
+
+// The agents of network plugins. The keys of their Flags and Env are in lower case, and a value
+// that is filled in when the pod starts is Indirect.
+const (
+	Flannel    ProgramName = "flannel"
+	Calico     ProgramName = "Calico"
+	Cilium     ProgramName = "Cilium"
+	KubeRouter ProgramName = "kube-router"
+	Weave      ProgramName = "Weave Net"
+	Antrea     ProgramName = "Antrea"
+	Kindnet    ProgramName = "kindnet"
+	OVN        ProgramName = "OVN"
+	AmazonVPC  ProgramName = "the Amazon VPC plugin"
+	AzureCNI   ProgramName = "Azure CNI"
+	GKENetwork ProgramName = "GKE's network plugin"
+	// PolicyAgent enforces NetworkPolicy beside a plugin.
+	PolicyAgent ProgramName = "the network policy agent"
+)
+
+// Routes reports whether the program is an ingress controller.
+func (n ProgramName) Routes() bool { return n == Traefik || n == IngressNginx || n == OtherRouter }
+
+// Indirect stands for a value that comes from a field, a ConfigMap or a Secret.
+const Indirect = "$(…)"
 
 // Settings is a program's configuration, flattened to lower-case dotted keys. Lists are joined by commas.
 type Settings map[string]string
@@ -48,4 +75,16 @@ type ConfigMap struct {
 	// Files has every key; the value is nil unless that file is a program's configuration.
 	Files map[string]Settings `json:"files,omitempty"`
 	Env   Settings            `json:"env,omitempty"`
+	// Options are the keys that are each one setting of a network plugin.
+	Options Settings `json:"options,omitempty"`
 }
+
+// The files of ConfigMaps that describe the cluster's networks.
+const (
+	// FlannelFile has "network", "ipv6network", and "backend.type", ".port", ".vni", ".listenport" and ".directrouting".
+	FlannelFile = "net-conf.json"
+	// KubeadmFile has "networking.podsubnet", ".servicesubnet" and ".dnsdomain".
+	KubeadmFile = "ClusterConfiguration"
+	// ProxyFile has "mode", "clustercidr" and "nodeportaddresses". It is kept under this name whatever its key.
+	ProxyFile = "config.conf"
+)

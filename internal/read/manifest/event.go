@@ -17,17 +17,17 @@ type eventBody struct {
 	Regarding      evidence.Ref `json:"regarding"`
 	LastTimestamp  moment       `json:"lastTimestamp"`
 	EventTime      moment       `json:"eventTime"`
+	Series         struct {
+		Last moment `json:"lastObservedTime"`
+	} `json:"series"`
 }
 
 func readEvent(into *evidence.Evidence, meta evidence.Meta, body *eventBody) {
 	if body.Type != "Warning" {
 		return
 	}
-	event := &evidence.Event{
-		Meta: meta, About: cmp.Or(body.InvolvedObject, body.Regarding), Reason: body.Reason,
-		Message: recognise.EventMessage(body.Reason, cmp.Or(body.Message, body.Note)),
-		Last:    cmp.Or(body.LastTimestamp.Time, body.EventTime.Time, meta.Created).UTC(),
-	}
+	event := recognise.Event(meta, cmp.Or(body.InvolvedObject, body.Regarding), body.Reason, cmp.Or(body.Message, body.Note))
+	event.Last = cmp.Or(body.Series.Last.Time, body.LastTimestamp.Time, body.EventTime.Time, meta.Created).UTC()
 	into.Advance(event.Last)
 	into.Events.Put(event)
 }

@@ -50,7 +50,7 @@ func (s *podSpec) program(c *container) *evidence.Program {
 		program.Env, program.HiddenEnv = proxyVariables(c), len(c.EnvFrom) > 0
 	}
 	if program == nil || program.Name != evidence.Traefik {
-		return program
+		return s.networkProgram(c, program)
 	}
 	program.Mounts, program.Env = s.mounts(c), evidence.Settings{}
 	var references []string
@@ -135,6 +135,7 @@ func readConfigMap(into *evidence.Evidence, meta evidence.Meta, body *configMapB
 		}
 		keepTraefikVariable(configMap.Env, key, content)
 	}
+	keepNetworkSettings(configMap, body.Data)
 	into.ConfigMaps.Put(configMap)
 }
 
@@ -152,31 +153,32 @@ func traefikFile(content string) evidence.Settings {
 		}
 	}
 	settings := evidence.Settings{}
-	flatten(settings, "", tree)
+	flatten("", tree, func(key, value string) { keepTraefikSetting(settings, key, value) })
 	if len(settings) == 0 {
 		return nil
 	}
 	return settings
 }
 
-func flatten(settings evidence.Settings, key string, value any) {
+// flatten hands each leaf of a tree to keep, under its dotted key.
+func flatten(key string, value any, keep func(key, value string)) {
 	switch value := value.(type) {
 	case map[string]any:
 		if len(value) == 0 {
-			keepTraefikSetting(settings, key, "")
+			keep(key, "")
 		}
 		for name, inner := range value {
-			flatten(settings, strings.TrimPrefix(key+"."+name, "."), inner)
+			flatten(strings.TrimPrefix(key+"."+name, "."), inner, keep)
 		}
 	case []any:
 		var items []string
 		for _, item := range value {
 			items = append(items, fmt.Sprint(item))
 		}
-		keepTraefikSetting(settings, key, strings.Join(items, ","))
+		keep(key, strings.Join(items, ","))
 	case nil:
-		keepTraefikSetting(settings, key, "")
+		keep(key, "")
 	default:
-		keepTraefikSetting(settings, key, fmt.Sprint(value))
+		keep(key, fmt.Sprint(value))
 	}
 }

@@ -80,5 +80,5 @@ func LogLine(logger evidence.Ref, line string, source evidence.Source) (evidence
 			}, true
 		}
 	}
-	return evidence.Message{}, false
+	return agentLine(logger, line, source)
 }

@@ -44,6 +44,12 @@ var kubeletProbeMessage = regexp.MustCompile(`^\w+ probe (?:failed|errored): (?:
 
 // EventMessage makes an event's message safe to keep. What a probe's command or a hook printed may be anything, and is dropped.
 func EventMessage(reason, message string) string {
+	if peers := peersDown.FindString(message); peers != "" {
+		return redact.Text(peers)
+	}
+	if reason == sandboxFailed {
+		message = sandboxPreamble.ReplaceAllString(message, "")
+	}
 	if reason == "Unhealthy" || reason == "ProbeWarning" || strings.HasSuffix(reason, "Hook") {
 		if known := kubeletProbeMessage.FindString(message); known != "" {
 			return redact.Text(known)
