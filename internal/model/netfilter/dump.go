@@ -21,16 +21,35 @@ const (
 )
 
 // Dump is the whole output of one tool. An empty one says that there are no such rules.
+// It parses its text as walks need it, so only one goroutine may walk it at a time.
 type Dump struct {
-	tool Tool
-	text string
+	tool    Tool
+	text    string
+	indexed *contents
 }
 
 // Parse never fails: a rule that it cannot read makes a walk that meets it unknown.
-func Parse(tool Tool, text string) *Dump { return &Dump{tool: tool, text: text} }
+func Parse(tool Tool, text string) *Dump { return &Dump{tool: tool, text: withoutSecrets(text)} }
 
-// GrownSince returns, by Rule.Key, how many packets each counter has gained. It is never nil.
-func (d *Dump) GrownSince(*Dump) map[string]uint64 { return map[string]uint64{} }
+// contents is empty for a dump that was not seen.
+func (d *Dump) contents() *contents {
+	if d == nil {
+		return &contents{}
+	}
+	if d.indexed == nil {
+		switch d.tool {
+		case Nft:
+			d.indexed = indexNft(d.text)
+		case IPSet:
+			d.indexed = indexIPSets(d.text)
+		case IPVS:
+			d.indexed = indexIPVS(d.text)
+		default:
+			d.indexed = indexIPTables(d.tool, d.text)
+		}
+	}
+	return d.indexed
+}
 
 type savedDump struct {
 	Tool Tool   `json:"tool"`

@@ -1,5 +1,10 @@
 package netfilter
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Hook is a point at which the kernel hands packets to the rules.
 type Hook string
 
@@ -31,3 +36,15 @@ type Rule struct {
 
 // Key is the same for the same rule in a later dump of the same tool, though other rules have come or gone.
 func (r Rule) Key() string { return r.Family + " " + r.Table + " " + r.Chain + " " + r.Text }
+
+// Place names the rule for a user, as in "rule 3 of filter INPUT".
+func (r Rule) Place() string {
+	chain := strings.TrimSpace(r.Family + " " + r.Table + " " + r.Chain)
+	if r.Tool == IPTablesLegacy || r.Tool == IP6TablesLegacy {
+		chain = "legacy " + chain
+	}
+	if r.Position == 0 {
+		return chain
+	}
+	return fmt.Sprintf("rule %d of %s", r.Position, chain)
+}

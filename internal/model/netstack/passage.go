@@ -61,42 +61,19 @@ type Passage struct {
 	Rejection evidence.Outcome
 	// Trail is every rule that matched, in order, Rule included.
 	Trail []netfilter.Rule
-	// Setting is the sysctl behind NotForwarding or ReversePath.
+	// Setting is the sysctl behind NotForwarding, ReversePath or Bypassed, and behind NoRoute for a loopback address.
 	Setting string
+	// Bridged says that it went from one port of a bridge to another, without being routed.
+	Bridged bool
+	// Bypassed is a reply that was bridged past netfilter, so that its request's NAT was not undone and the client will not know it.
+	Bypassed bool
+	// Sampled says that rules choose at random among more ways than were walked. Host.Targets lists them all.
+	Sampled bool
 
 	// Doubts says what had to be assumed for this passage and not another: a match that is not modelled, an unknown sender.
 	// Without any, it really happens, to every packet or, where rules choose at random, to a share of them.
 	Doubts []string
+
+	// connections is what the request may have left in the connection tracker, for Reply.
+	connections []netfilter.Connection
 }
-
-// Host is the stack of one machine.
-type Host struct{ stack *evidence.Stack }
-
-// Of is nil unless the host's links and at least one ruleset were seen.
-func Of(stack *evidence.Stack) *Host {
-	if stack.Links == nil || len(stack.Rulesets) == 0 {
-		return nil
-	}
-	return &Host{stack}
-}
-
-// Gaps names the rulesets that were not seen and may hold rules for an address's family. With any, no passage proves that a packet passes.
-func (h *Host) Gaps(netip.Addr) []netfilter.Tool { return nil }
-
-// Receive walks a new connection's packet that arrives on an interface. For a bridge's port, that is the bridge.
-func (h *Host) Receive(packet Packet, in string) []Passage {
-	return []Passage{{Fate: Unknown, Arrived: packet, Packet: packet, In: in}}
-}
-
-// Send walks a new connection's packet from the host itself.
-func (h *Host) Send(packet Packet) []Passage { return h.Receive(packet, "") }
-
-// Reply walks the answer to a packet that was Delivered or Left, undoing its NAT. in is the interface on which
-// the answer arrives, and is empty if the host itself gives it.
-func (h *Host) Reply(request Passage, in string) []Passage { return h.Receive(request.Packet, in) }
-
-// Route is where the main table sends an address, or nil.
-func (h *Host) Route(netip.Addr) *evidence.Route { return nil }
-
-// Owner is the link that has an address, or nil.
-func (h *Host) Owner(netip.Addr) *evidence.Link { return nil }

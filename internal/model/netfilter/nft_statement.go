@@ -1,0 +1,300 @@
+package netfilter
+
+import (
+	"slices"
+	"strings"
+)
+
+// statement reads one statement or match, and reports whether it could.
+func (p *nftParser) statement() bool {
+	switch p.peek() {
+	case "accept", "drop", "return", "continue", "jump", "goto":
+		p.rule.do(nftVerdict(p.cursor, p.table))
+		return true
+	case "reject":
+		return p.reject()
+	case "dnat", "snat", "masquerade", "redirect":
+		return p.nat()
+	case "add", "update", "delete":
+		return p.changeSet()
+	case "counter":
+		return p.counter()
+	case "log":
+		return p.log()
+	case "limit":
+		return p.limit()
+	case "comment":
+		return p.comment()
+	case "notrack":
+		return p.notrack()
+	case "flow":
+		return p.flow()
+	case "xt":
+		return p.xtables()
+	}
+	return p.expression()
+}
+
+// nftVerdict is nil if it cannot be read.
+func nftVerdict(c *cursor, t *table) action {
+	switch word := c.next(); word {
+	case "accept":
+		return ending(Accepted)
+	case "drop":
+		return ending(Dropped)
+	case "return":
+		return returning
+	case "continue":
+		return func(*Walk) verdict { return verdict{} }
+	case "jump", "goto":
+		if c.peek() == "{" {
+			c.braces()
+			return unmodelled("the unnamed chain")
+		}
+		return jumping(t, unquote(c.next()), word == "jump")
+	}
+	return nil
+}
+
+// reject adds the condition that nft leaves out of its listing: a reset needs TCP, and ICMP its own family.
+func (p *nftParser) reject() bool {
+	p.next()
+	with := ""
+	if p.take("with") {
+		switch p.next() {
+		case "tcp":
+			p.rule.when(holds(false, carries(TCP)))
+		case "icmp":
+			p.rule.when(holds(false, isIPv4))
+		case "icmpv6":
+			p.rule.when(holds(false, isIPv6))
+		}
+		p.take("type")
+		if with = p.next(); with == "reset" {
+			with = "tcp-reset"
+		}
+	}
+	p.rule.do(ending(rejection(with)))
+	return true
+}
+
+var natKinds = map[string]natKind{"dnat": dnat, "snat": snat, "masquerade": masquerade, "redirect": redirect}
+
+func (p *nftParser) nat() bool {
+	kind := natKinds[p.next()]
+	if family := p.peek(); p.take("ip", "ip6") {
+		p.rule.when(holds(false, headerConditions[family]))
+	}
+	if p.take("addr") && (!p.take(".") || !p.take("port")) {
+		return false
+	}
+	keepHost := p.take("prefix")
+	var t translation
+	if p.take("to") {
+		start := p.at
+		if fields := p.key(); fields != nil && p.take("map") {
+			return !keepHost && p.natMap(kind, fields)
+		}
+		p.at = start
+		var ok bool
+		if t, ok = nftTranslation(kind, p.joined(".")); !ok {
+			return false
+		}
+	}
+	t.keepHost, t.randomPort = keepHost, p.natFlags()
+	p.rule.do(translating(kind, t))
+	return true
+}
+
+func (p *nftParser) natFlags() (randomPort bool) {
+	for word := p.peek(); p.take("random", "fully-random", "persistent", ","); word = p.peek() {
+		randomPort = randomPort || strings.HasSuffix(word, "random")
+	}
+	return randomPort
+}
+
+// nftTranslation reads "ADDRESS:PORT", or its two parts.
+func nftTranslation(kind natKind, parts []string) (translation, bool) {
+	switch {
+	case len(parts) == 2:
+		return parseTranslation("[" + parts[0] + "]:" + parts[1])
+	case kind == masquerade || kind == redirect:
+		return parseTranslation(":" + strings.TrimPrefix(parts[0], ":"))
+	}
+	return parseTranslation(parts[0])
+}
+
+func (p *nftParser) natMap(kind natKind, fields []*field) bool {
+	get, _ := p.setOperand(fields)
+	if get == nil {
+		return false
+	}
+	var port []string
+	if text, found := strings.CutPrefix(p.peek(), ":"); found {
+		port = []string{text}
+		p.next()
+	}
+	randomPort := p.natFlags()
+	p.rule.do(func(w *Walk) verdict {
+		return w.lookUp(get(), fields, func(e *element) verdict {
+			t, ok := nftTranslation(kind, append((&cursor{words: e.data}).joined("."), port...))
+			if !ok {
+				return undecided("the map in " + w.current.Place() + " cannot be read")
+			}
+			t.randomPort = randomPort
+			return w.translate(kind, t)
+		})
+	})
+	return true
+}
+
+// harmlessAssignments change nothing that a modelled match looks at.
+var harmlessAssignments = []string{
+	"meta nftrace", "meta priority", "meta secmark", "ct helper", "ct timeout", "ct expectation", "ct label", "ct event", "ct secmark",
+	"ip dscp", "ip6 dscp", "ip ecn", "ip6 ecn", "udp checksum",
+}
+
+func (p *nftParser) assignment(target string) bool {
+	if slices.Contains(harmlessAssignments, target) {
+		p.joined(",")
+		return true
+	}
+	if target != "mark" && target != "meta mark" && target != "ct mark" {
+		return false
+	}
+	store := func(w *Walk, n uint64) verdict {
+		return settingMark(target == "ct mark", target == "ct mark", func(_, _ uint32) uint32 { return uint32(n) })(w)
+	}
+	if n, ok := numberKind.number(p.peek()); ok {
+		p.next()
+		p.rule.do(func(w *Walk) verdict { return store(w, n) })
+		return true
+	}
+	fields := p.key()
+	if fields != nil && p.take("map") {
+		return p.markMap(fields, store)
+	}
+	if len(fields) != 1 || fields[0].kind.form > flagsForm {
+		return false
+	}
+	p.rule.do(func(w *Walk) verdict {
+		switch v := fields[0].read(w); v.known {
+		case exact:
+			return store(w, v.number)
+		case absent:
+			return verdict{flow: nextRule}
+		}
+		return undecided("the mark that " + w.current.Place() + " sets is not known")
+	})
+	return true
+}
+
+func (p *nftParser) markMap(fields []*field, store func(*Walk, uint64) verdict) bool {
+	get, _ := p.setOperand(fields)
+	p.rule.do(func(w *Walk) verdict {
+		return w.lookUp(get(), fields, func(e *element) verdict {
+			if n, ok := numberKind.number(strings.Join(e.data, " ")); ok {
+				return store(w, n)
+			}
+			return undecided("the map in " + w.current.Place() + " cannot be read")
+		})
+	})
+	return get != nil
+}
+
+// changeSet reads "update @SET { KEY [STATEMENT] }", which matches unless the statement is a limit.
+func (p *nftParser) changeSet() bool {
+	p.next()
+	name, named := strings.CutPrefix(p.next(), "@")
+	if !named || p.peek() != "{" {
+		return false
+	}
+	words := p.braces()
+	p.rule.do(changingSet(name))
+	if slices.ContainsFunc(words, func(word string) bool { return word == "limit" || word == "count" || word == "quota" }) {
+		p.rule.when(always(perhaps("the limit of "+name, "exceeded").negatedIf(!slices.Contains(words, "over"))))
+	}
+	return true
+}
+
+func (p *nftParser) counter() bool {
+	p.next()
+	if p.take("name") {
+		return strings.HasPrefix(p.next(), `"`)
+	}
+	return true
+}
+
+func (p *nftParser) log() bool {
+	p.next()
+	for {
+		switch {
+		case p.take("prefix", "level", "group", "snaplen", "queue-threshold"):
+			p.next()
+		case p.take("flags"):
+			p.take("tcp", "ip")
+			p.joined(",")
+		default:
+			return true
+		}
+	}
+}
+
+func (p *nftParser) limit() bool {
+	p.next()
+	if p.take("name") {
+		p.rule.when(unsure("limit name " + p.next()))
+		return true
+	}
+	if !p.take("rate") {
+		return false
+	}
+	over := p.take("over")
+	if !strings.Contains(p.next(), "/") {
+		p.next()
+	}
+	if p.take("burst") {
+		p.next()
+		p.next()
+	}
+	p.rule.when(always(perhaps("the rate limit", "exceeded").negatedIf(!over)))
+	return true
+}
+
+func (p *nftParser) comment() bool {
+	p.next()
+	p.rule.Comment = unquote(p.next())
+	return true
+}
+
+func (p *nftParser) notrack() bool {
+	p.next()
+	p.rule.do(notTracking)
+	return true
+}
+
+// flow offloads a connection's later packets, never its first two. The rest of the rule runs only if it succeeds.
+func (p *nftParser) flow() bool {
+	p.next()
+	if !p.take("add", "offload") {
+		return false
+	}
+	p.rule.when(always(perhaps("the connection", "offloaded to "+p.next())))
+	return true
+}
+
+// xtables reads what nft prints for an extension of iptables: its name, without its options.
+func (p *nftParser) xtables() bool {
+	p.next()
+	isMatch, name := p.next() == "match", unquote(p.next())
+	switch {
+	case isMatch && (name == "comment" || name == "nfacct"), !isMatch && slices.Contains(harmlessTargets, name):
+	case isMatch:
+		p.rule.when(unsure("xt match " + name))
+	default:
+		p.rule.do(func(w *Walk) verdict {
+			return undecided("nft does not show the options of " + name + " in " + w.current.Place())
+		})
+	}
+	return true
+}
