@@ -54,7 +54,10 @@ func (r *Reader) text(in input, raw *bufio.Reader) error {
 	if err != nil {
 		return unreadable(in.name, err)
 	}
-	text := pasteMarks.ReplaceAllString(strings.ReplaceAll(unixLines(string(data)), "\u00a0", " "), "")
+	text := strings.ReplaceAll(unixLines(string(data)), "\u00a0", " ")
+	if strings.Contains(text, "```") { // the pattern alone is slow on a large dump
+		text = pasteMarks.ReplaceAllString(text, "")
+	}
 	if in.named && strings.TrimSpace(text) == "" {
 		return fmt.Errorf("%s is empty", in.name)
 	}

@@ -96,3 +96,17 @@ func ConnectionError(text string) (evidence.Outcome, bool) {
 	}
 	return "", false
 }
+
+var lookupFailures = map[evidence.DNSResult]string{
+	"":                         "the name could not be resolved",
+	evidence.NoSuchName:        "no such host",
+	evidence.NoAddress:         "the name has no address",
+	evidence.ServerFailure:     "the DNS server failed",
+	evidence.ServerClosed:      "the DNS server's port is closed",
+	evidence.ServerUnreachable: "the DNS server cannot be reached",
+	evidence.ServerSilent:      "the DNS server did not answer",
+	evidence.WrongSource:       "the reply came from another address",
+}
+
+// LookupFailure is the Failure of a look-up that ended with result.
+func LookupFailure(result evidence.DNSResult) string { return lookupFailures[result] }

@@ -14,9 +14,29 @@ const maxCommandLength = 8192
 type run struct {
 	block
 	words []string
-	// whole says that the output is all that the program printed, and nothing else.
-	whole bool
+	view
 }
+
+// view says how much of what a program printed is in the transcript.
+type view struct {
+	// whole says that the output is all that the program printed, and nothing else. allResults allows that its errors were hidden.
+	whole, allResults bool
+	// filter is the one program that it was piped into, if only that keeps it from being whole.
+	filter []string
+}
+
+func (v view) within(outer view) view {
+	both := view{whole: v.whole && outer.whole, allResults: v.allResults && outer.allResults}
+	switch {
+	case outer.whole:
+		both.filter = v.filter
+	case v.whole:
+		both.filter = outer.filter
+	}
+	return both
+}
+
+func (r *run) program() string { return programName(r.words[0]) }
 
 // runs finds the programs whose output the block shows: the head of each pipeline.
 func (b block) runs() []*run {
@@ -28,12 +48,15 @@ func (b block) runs() []*run {
 		return []*run{{block: b, words: strings.Fields(b.command)}}
 	}
 	finder := &runFinder{block: b}
-	finder.statements(file.Stmts, !slices.ContainsFunc(b.output, isElision))
+	uncut := !slices.ContainsFunc(b.output, isElision)
+	finder.statements(file.Stmts, view{whole: uncut, allResults: uncut})
 	printing := slices.DeleteFunc(slices.Clone(finder.runs), func(r *run) bool {
 		return slices.Contains([]string{"sleep", "cd", "echo", "export"}, r.words[0])
 	})
 	for _, r := range printing {
-		r.whole = r.whole && len(printing) == 1
+		if len(printing) > 1 {
+			r.view = view{}
+		}
 	}
 	return finder.runs
 }
@@ -48,20 +71,25 @@ type runFinder struct {
 	runs  []*run
 }
 
-func (f *runFinder) statements(statements []*syntax.Stmt, whole bool) {
+func (f *runFinder) statements(statements []*syntax.Stmt, shown view) {
 	for _, statement := range statements {
-		f.statement(statement, whole)
+		f.statement(statement, shown)
 	}
 }
 
-func (f *runFinder) statement(statement *syntax.Stmt, whole bool) {
+func (f *runFinder) statement(statement *syntax.Stmt, shown view) {
 	for _, redirect := range statement.Redirs {
 		toFile := redirect.Op == syntax.RdrOut || redirect.Op == syntax.AppOut || redirect.Op == syntax.RdrAll
-		whole = whole && !toFile
+		switch {
+		case toFile && redirect.N != nil && redirect.N.Value == "2":
+			shown = shown.within(view{allResults: true})
+		case toFile:
+			shown = view{}
+		}
 	}
 	switch command := statement.Cmd.(type) {
 	case *syntax.CallExpr:
-		f.add(literals(command.Args), whole)
+		f.add(literals(command.Args), shown)
 	case *syntax.DeclClause:
 		words := []string{command.Variant.Value}
 		for _, assignment := range command.Args {
@@ -69,10 +97,10 @@ func (f *runFinder) statement(statement *syntax.Stmt, whole bool) {
 				words = append(words, assignment.Name.Value+"="+literal(assignment.Value.Parts))
 			}
 		}
-		f.add(words, whole)
+		f.add(words, shown)
 	case *syntax.BinaryCmd:
 		if command.Op != syntax.Pipe && command.Op != syntax.PipeAll {
-			f.statements([]*syntax.Stmt{command.X, command.Y}, whole)
+			f.statements([]*syntax.Stmt{command.X, command.Y}, shown)
 			return
 		}
 		var next []string
@@ -81,24 +109,27 @@ func (f *runFinder) statement(statement *syntax.Stmt, whole bool) {
 		}
 		// cat x | kubectl apply -f -, or echo x | sudo tee -a /etc/hosts
 		if next = unwrap(next); len(next) > 0 && (commandReaders[next[0]] != nil && slices.Contains(next, "-") || next[0] == "tee" && slices.Contains(next, "/etc/hosts")) {
-			f.add(next, whole)
+			f.add(next, shown)
 			return
 		}
-		f.statement(command.X, whole && len(next) > 0 && slices.Contains([]string{"cat", "tee", "sort", "column"}, next[0]))
+		if len(next) == 0 || !slices.Contains([]string{"cat", "tee", "sort", "column"}, next[0]) {
+			shown = view{filter: next}.within(shown)
+		}
+		f.statement(command.X, shown)
 	case *syntax.ForClause:
-		f.statements(command.Do, whole)
+		f.statements(command.Do, shown)
 	case *syntax.WhileClause:
-		f.statements(command.Do, whole)
+		f.statements(command.Do, shown)
 	case *syntax.TimeClause:
 		if command.Stmt != nil {
-			f.statement(command.Stmt, whole)
+			f.statement(command.Stmt, shown)
 		}
 	}
 }
 
-func (f *runFinder) add(words []string, whole bool) {
+func (f *runFinder) add(words []string, shown view) {
 	if len(words) > 0 {
-		f.runs = append(f.runs, &run{block: f.block, words: words, whole: whole})
+		f.runs = append(f.runs, &run{block: f.block, words: words, view: shown})
 	}
 }
 
@@ -144,7 +175,14 @@ func unwrap(words []string) []string {
 				words = words[1:]
 			}
 		case name == "timeout":
-			words = words[2:]
+			for words = words[1:]; len(words) > 2 && strings.HasPrefix(words[0], "-"); words = words[1:] {
+				if words[0] == "-s" || words[0] == "-k" {
+					words = words[1:]
+				}
+			}
+			words = words[1:]
+		case name == "busybox":
+			words = words[1:]
 		case words[1] == "kubectl" && slices.Contains([]string{"k3s", "k0s", "microk8s", "minikube"}, name):
 			if words = words[1:]; len(words) > 1 && words[1] == "--" {
 				words = append([]string{"kubectl"}, words[2:]...)

@@ -30,6 +30,8 @@ type exchange struct {
 	detail      string
 	// closed says that curl has printed the last of this request.
 	closed bool
+	// cut says that less of the body came than its headers promised.
+	cut bool
 }
 
 var (
@@ -186,6 +188,7 @@ func (e *exchange) fail(code, message string, line int) {
 		}
 		return false
 	}
+	e.cut = code == "18" || code == "28" && says(" out of ")
 	switch {
 	case code == "22":
 		if _, after, found := strings.Cut(message, "error: "); found {
@@ -241,6 +244,10 @@ func (e *exchange) attempt(asked *url.URL, aim evidence.Aim, bodyShown bool) (ev
 		if e.viaProxy && !e.failure.Reached() {
 			attempt.Outcome = evidence.ProxyFailed
 		}
+		return attempt, true
+	}
+	if e.cut && e.status != 0 {
+		attempt.Outcome, attempt.Detail = evidence.Cut, e.detail
 		return attempt, true
 	}
 	body := strings.TrimSpace(strings.Join(e.body, "\n"))

@@ -1,9 +1,7 @@
 package transcript
 
 import (
-	"net/netip"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +23,13 @@ func readFile(s *session, r *run) {
 		s.learn(r.host, &evidence.Host{HostsFile: entries})
 	case strings.HasPrefix(file, "/proc/net/tcp"):
 		readProcSockets(s, r)
+	case strings.HasPrefix(file, "/proc/sys/"):
+		readProcSysctls(s, r)
+	case r.program() != "cat" && strings.HasPrefix(file, "/proc/net/"):
+	case strings.HasPrefix(file, "/proc/net/"):
+		readProcNet(s, r, path.Base(file))
+	case r.program() == "cat" && len(r.words) == 2 && settingsReader(file) != nil:
+		readSettingsFile(s, r, file)
 	case r.whole && programName(r.words[0]) != "grep" && slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(file)):
 		s.manifests(r.output, s.Namespace)
 	}
@@ -70,29 +75,6 @@ func (s *session) variable(host string, line textLine) {
 	if value, isProxy := recognise.ProxyVariable(name, value); isProxy && !strings.Contains(value, "$") {
 		s.learn(host, &evidence.Host{ProxyVariables: map[string]evidence.Variable{name: {Value: value, Source: s.source(line.number)}}})
 	}
-}
-
-var inetLine = regexp.MustCompile(`\binet6? (\S+)`)
-
-// readAddresses reads ip addr, in its full, brief and one-line forms.
-func readAddresses(s *session, r *run) {
-	object := slices.IndexFunc(r.words[1:], func(word string) bool { return !strings.HasPrefix(word, "-") })
-	if object < 0 || !strings.HasPrefix("address", r.words[1+object]) {
-		return
-	}
-	var prefixes []netip.Prefix
-	for _, line := range r.output {
-		words := strings.Fields(line.text)
-		if match := inetLine.FindStringSubmatch(line.text); match != nil {
-			words = match[1:]
-		}
-		for _, word := range words {
-			if prefix, err := netip.ParsePrefix(word); err == nil {
-				prefixes = append(prefixes, prefix)
-			}
-		}
-	}
-	s.learn(r.host, &evidence.Host{Addresses: prefixes})
 }
 
 func readDocker(s *session, r *run) {

@@ -26,7 +26,8 @@ type textLine struct {
 func joinLines(lines []textLine) string {
 	var text strings.Builder
 	for _, line := range lines {
-		text.WriteString(line.text + "\n")
+		text.WriteString(line.text)
+		text.WriteByte('\n')
 	}
 	return text.String()
 }
@@ -87,12 +88,15 @@ func Is(text string) bool {
 // mend undoes what terminals and editors do to a line.
 func mend(line string) string {
 	line = strings.TrimRight(recognise.StripEscapes(line), "\r\n")
-	line = line[strings.LastIndexByte(line, '\r')+1:] // a progress meter overwrites itself
-	return strings.TrimRight(spaces.Replace(line), " \t")
+	line = line[strings.LastIndexByte(line, '\r')+1:]                                                                   // a progress meter overwrites itself
+	if strings.IndexByte(line, 0xc2) >= 0 || strings.IndexByte(line, 0xe2) >= 0 || strings.IndexByte(line, 0xef) >= 0 { // how the odd spaces start
+		line = spaces.Replace(line)
+	}
+	return strings.TrimRight(line, " \t")
 }
 
 func split(text string) []block {
-	var lines []textLine
+	lines := make([]textLine, 0, strings.Count(text, "\n")+1)
 	for line := range strings.Lines(text) {
 		lines = append(lines, textLine{len(lines) + 1, mend(line)})
 	}
@@ -105,7 +109,8 @@ func split(text string) []block {
 			line.text = line.text[at:]
 		}
 		host, shown, command, found := prompt(line.text)
-		if !found {
+		// Where prompts name their host, a "# " line of a file is a comment, whatever its first word.
+		if !found || lastPrompt != "" && strings.HasPrefix(line.text, "# ") && strings.Contains(current.command, "cat ") {
 			current.output = append(current.output, line)
 			continue
 		}

@@ -17,6 +17,8 @@ type Options struct {
 	Namespace string
 	// Context is the kubeconfig context of interest. If empty, it is the first that a command names.
 	Context string
+	// Unnumbered leaves line numbers out of sources, for text that nobody can open.
+	Unnumbered bool
 }
 
 // A commandReader turns one command's output into facts.
@@ -32,11 +34,22 @@ func init() {
 		"ss":   readSockets, "netstat": readSockets, "lsof": readLsof, "ps": readProcesses,
 		"cat": readFile, "type": readFile, "grep": readFile, "getent": readGetent,
 		"env": readEnvironment, "printenv": readEnvironment, "export": readExport,
-		"ip": readAddresses, "docker": readDocker, "podman": readDocker,
+		"ip": readIP, "bridge": readBridge, "sysctl": readSysctl, "ethtool": readEthtool, "ls": readFolders,
+		"nft": readNft, "ipset": readIPSet, "ipvsadm": readIPVS, "ipvsadm-save": readIPVS, "conntrack": readConntrack, "tcpdump": readCapture,
+		"nslookup": readNslookup, "dig": readDig, "host": readHostLookup,
+		"wget": readWget, "nc": readNetcat, "ncat": readNetcat, "netcat": readNetcat, "ping": readPing, "ping6": readPing,
+		"docker": readDocker, "podman": readDocker,
 		"helm": readHelm, "kill": readChange, "pkill": readChange, "systemctl": readChange,
-		"ufw": readChange, "iptables": readChange, "firewall-cmd": readChange, "nft": readChange, "sed": readChange,
+		"ufw": readChange, "firewall-cmd": readFirewalld, "sed": readSed, "modprobe": readEdit,
 		"vi": readEdit, "vim": readEdit, "nano": readEdit, "tee": readEdit,
-		"ssh": readRemote,
+		"ssh": readRemote, "sh": readShell, "bash": readShell, "ash": readShell, "dash": readShell,
+	}
+	for _, family := range []string{"iptables", "ip6tables"} {
+		for _, backEnd := range []string{"", "-nft", "-legacy"} {
+			commandReaders[family+backEnd] = readIPTables
+			commandReaders[family+backEnd+"-save"] = readIPTablesSave
+			commandReaders[family+backEnd+"-restore"] = readEdit
+		}
 	}
 }
 
@@ -52,12 +65,14 @@ type session struct {
 	forwards map[string][]*evidence.Forwarder
 	// terse indexes the attempts whose output does not say whether a proxy carried them.
 	terse []int
+	// saves is how each iptables ruleset was last printed.
+	saves map[hostTool]savedRules
 }
 
 // Read adds the facts of a transcript to into. Text before the first prompt is read if it is a kubectl table.
 // It reports whether it found either.
 func Read(into *evidence.Evidence, text string, options Options) (found bool) {
-	s := &session{Options: options, facts: into, forwards: map[string][]*evidence.Forwarder{}}
+	s := &session{Options: options, facts: into, forwards: map[string][]*evidence.Forwarder{}, saves: map[hostTool]savedRules{}}
 	for _, block := range split(text) {
 		if block.command == "" {
 			rows, _ := s.tables(&run{block: block}, tableQuery{namespace: s.Namespace})
@@ -77,41 +92,43 @@ func (s *session) dispatch(r *run) {
 	if r.words = unwrap(r.words); len(r.words) == 0 {
 		return
 	}
-	if read := commandReaders[programName(r.words[0])]; read != nil {
+	read := commandReaders[r.program()]
+	switch {
+	case read == nil:
+	case r.notFound():
+		s.learnStack(r, evidence.Stack{Missing: map[string]evidence.Source{r.program(): s.source(r.line)}})
+	default:
 		read(s, r)
 	}
 }
 
 func (s *session) source(line int) evidence.Source {
+	if s.Unnumbered {
+		line = 0
+	}
 	return evidence.Source{Name: s.Name, Line: line, Epoch: s.epoch}
 }
 
 func (s *session) learn(host string, facts *evidence.Host) { s.facts.Host(host).Merge(facts) }
 
+func (s *session) learnStack(r *run, stack evidence.Stack) {
+	s.learn(r.host, &evidence.Host{Stack: stack})
+}
+
+// stack is what is known so far of the host that a command ran on.
+func (s *session) stack(r *run) *evidence.Stack {
+	if host := s.facts.Hosts[r.host]; host != nil {
+		return &host.Stack
+	}
+	return &evidence.Stack{}
+}
+
+func listed[T any](s *session, r *run, items []T) *evidence.Listed[T] {
+	return &evidence.Listed[T]{Items: items, Source: s.source(r.line)}
+}
+
 func (s *session) unread(line int, why string) {
 	s.facts.Unread = append(s.facts.Unread, evidence.Unread{Source: s.source(line), Why: redact.Text(why)})
-}
-
-// changed starts a new epoch: what was seen before may no longer hold.
-func (s *session) changed(r *run) {
-	s.epoch++
-	s.facts.Changes = append(s.facts.Changes, s.source(r.line))
-}
-
-var changingVerbs = []string{"install", "upgrade", "uninstall", "rollback", "start", "stop", "restart",
-	"allow", "deny", "enable", "disable", "add", "delete", "flush", "--reload", "-A", "-I", "-D", "-F", "-P", "-i"}
-
-func readEdit(s *session, r *run) { s.changed(r) }
-
-func readChange(s *session, r *run) {
-	changes := func(word string) bool {
-		return slices.Contains(changingVerbs, word) && (word != "-A" || r.words[0] != "helm")
-	}
-	// "kill $!" and "kill %1" end a port-forward of the same shell.
-	kills := strings.HasSuffix(r.words[0], "kill") && !strings.ContainsAny(r.words[len(r.words)-1], "$%")
-	if kills || slices.ContainsFunc(r.words, changes) {
-		s.changed(r)
-	}
 }
 
 // readRemote reads "ssh HOST COMMAND". With flags, the host is not told apart from their values.
@@ -119,10 +136,25 @@ func readRemote(s *session, r *run) {
 	if len(r.words) < 3 || strings.HasPrefix(r.words[1], "-") {
 		return
 	}
-	remote := r.block
-	remote.host, remote.command = r.words[1][strings.LastIndex(r.words[1], "@")+1:], strings.Join(r.words[2:], " ")
-	for _, inner := range remote.runs() {
-		inner.whole = inner.whole && r.whole
+	s.dispatchLine(r, r.words[1][strings.LastIndex(r.words[1], "@")+1:], strings.Join(r.words[2:], " "))
+}
+
+// readShell reads "sh -c COMMAND".
+func readShell(s *session, r *run) {
+	at := slices.IndexFunc(r.words, func(word string) bool {
+		return strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--") && strings.HasSuffix(word, "c")
+	})
+	if at > 0 && at+1 < len(r.words) {
+		s.dispatchLine(r, r.host, r.words[at+1])
+	}
+}
+
+// dispatchLine reads a command line that outer has handed to another shell.
+func (s *session) dispatchLine(outer *run, host, command string) {
+	line := outer.block
+	line.host, line.command = host, command
+	for _, inner := range line.runs() {
+		inner.view = inner.within(outer.view)
 		s.dispatch(inner)
 	}
 }
