@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -69,137 +70,138 @@ func (w *walk) failingAddress() netip.Addr {
 	return w.addressesOf(w.url.Host).first()
 }
 
-// bracketEntry lists what can stop a connection between the client and the first pod. Only a look inside the nodes
-// can tell these apart, so they stay candidates, ranked by what else works.
+// entryLeg is the client's own connection. Behind a load balancer or a NAT, a node that runs an endpoint stands for all.
+func (w *walk) entryLeg(door *entry, behind *backend, works comparisons) leg {
+	address := w.failingAddress()
+	l := leg{
+		to: netip.AddrPortFrom(address, uint16(w.url.Port)), protocol: evidence.TCP, behind: behind, door: door,
+		entry: cmp.Or(w.nodeAt(address), door.node), lost: timedOut, refusal: refused, noWay: unreachable,
+		overlayWorks: slices.Concat(works.otherPort, works.fromNode), entryWorks: slices.Concat(works.otherPort, works.otherNode),
+	}
+	if address.IsValid() {
+		l.request = w.probe(address, w.url.Port, 1)
+	}
+	if serving := behind.inRotation(); l.entry == nil && len(serving) > 0 && door.port.NodePort != 0 {
+		l.entry = w.node(serving[0].node)
+	}
+	if node := l.entry; node != nil && !slices.Contains(node.Internal, address) && !w.isOwnAddress(address) && !w.hasLinkWith(node, address) {
+		port := cmp.Or(door.nodePort, door.port.NodePort, w.url.Port)
+		l.to = netip.AddrPortFrom(ofFamily(node.Internal, address), uint16(port))
+	}
+	if door.balanced {
+		l.lost, l.refusal, l.noWay = noConnection|cutOff, noConnection|cutOff, noConnection|cutOff
+	}
+	if node := w.clientNode(); node != nil {
+		l.from, l.door = party{node: node}, nil
+		return l
+	}
+	if own, found := find(w.client.Addresses, func(p netip.Prefix) bool { return p.Contains(l.to.Addr()) }); found && l.to.Addr() == address {
+		l.from.address = own.Addr()
+	}
+	l.from.address = cmp.Or(w.target.FromAddress, l.from.address)
+	return l
+}
+
+func (w *walk) hasLinkWith(node *evidence.Node, address netip.Addr) bool {
+	host := w.facts.Hosts[node.Name]
+	return host != nil && slices.ContainsFunc(host.Addresses, func(p netip.Prefix) bool { return p.Addr() == address })
+}
+
+// bracketEntry follows the client's connection through the nodes. Where that finds nothing, it lists what may stop it,
+// ranked by what else works.
 func (w *walk) bracketEntry(door *entry, behind *backend) {
 	if behind == nil || door.step == nil || door.forwarded {
 		return
 	}
-	c := w.compare(door)
-	if w.symptoms&cutShort != 0 && w.worksFrom != nil {
-		w.add(door.step, finding{
-			code: diagnosis.OverlayMTU, strength: candidate, predicts: cutShort, subjects: []string{door.step.subject},
-			summary: "The start of the reply arrives and the rest does not: large packets may be lost on the way.", evidence: []observation{w.citeAll(w.inside)},
-			fix:    []diagnosis.Fix{{Text: "Lower the CNI's MTU to what the network between the nodes carries, less the overlay's headers."}},
-			checks: []diagnosis.Check{onNode(subjectName(door), "ip link", "shows each interface's MTU")},
-		})
-	}
-	if w.symptoms&noConnection == 0 {
+	works := w.compare(door)
+	c := w.carry(w.entryLeg(door, behind, works))
+	if w.symptoms&noConnection == 0 || c.explained {
 		return
 	}
-	node, subject := "NODE", door.step.subject
+	name, subject := "the node", door.step.subject
 	if door.node != nil {
-		node, subject = door.node.Name, door.node.Subject()
+		name, subject = door.node.Name, door.node.Subject()
 	} else if door.service != nil {
 		subject = door.service.Subject()
 	}
 	var facts []observation
-	for _, working := range [][]evidence.Attempt{where(w.inside, func(a evidence.Attempt) bool { return a.Way == evidence.ViaForward }), c.otherPort, c.otherNode, c.fromNode} {
+	for _, working := range [][]evidence.Attempt{where(w.inside, func(a evidence.Attempt) bool { return a.Way == evidence.ViaForward }), works.otherPort, works.otherNode, works.fromNode} {
 		if len(working) > 0 {
 			facts = append(facts, w.citeAll(working[:1]))
 		}
 	}
-	port := w.url.Port
-	firewall := onNode(node, "sudo iptables-save -c; sudo nft list ruleset", "shows the node's rules; the counter of a rule that drops the request grows with each try")
-	arrivals := onNode(node, fmt.Sprintf("sudo tcpdump -ni any -c 10 tcp port %d", port), "shows whether the request arrives at all, if you repeat it meanwhile")
-	suspect := func(code diagnosis.Code, predicts effect, check diagnosis.Check, summary, fix string) {
-		w.add(door.step, finding{
-			code: code, strength: candidate, predicts: predicts, summary: summary, subjects: []string{subject},
-			evidence: facts, fix: []diagnosis.Fix{{Text: fix}}, checks: []diagnosis.Check{check},
-		})
+	nodes := c.nodes
+	if len(nodes) == 0 {
+		nodes = []string{"NODE"}
+	} else if len(c.overlayWorks) > 0 {
+		nodes = nodes[:1]
+	}
+	port, cleared := w.url.Port, c.start != nil && c.clearedOn(c.start.Name)
+	arrived := evidence.Unknown
+	if c.start != nil && c.door != nil {
+		arrived, _ = c.arrival()
+	}
+	suspect := func(possible bool, code diagnosis.Code, predicts effect, summary, fix string) {
+		if possible {
+			w.add(door.step, finding{
+				code: code, strength: candidate, predicts: predicts, summary: summary, subjects: []string{subject},
+				evidence: facts, fix: []diagnosis.Fix{{Text: fix}}, checks: c.lookInside(nodes...),
+			})
+		}
 	}
 	filtered := func() {
-		suspect(diagnosis.NodePortFiltered, noConnection, firewall,
-			fmt.Sprintf("The firewall of %s may drop or reject port %d.", subjectName(door), port), fmt.Sprintf("Allow TCP port %d in the node's firewall.", port))
-		suspect(diagnosis.NodeFilteredUpstream, timedOut|unreachable, arrivals,
-			fmt.Sprintf("A security group or a firewall on the way may keep port %d from %s.", port, subjectName(door)), fmt.Sprintf("Allow TCP port %d from the client to the node.", port))
+		suspect(!cleared, diagnosis.NodePortFiltered, noConnection,
+			fmt.Sprintf("The firewall of %s may drop or reject port %d.", name, port), fmt.Sprintf("Allow TCP port %d in the node's firewall.", port))
+		suspect(arrived != evidence.Yes, diagnosis.NodeFilteredUpstream, timedOut|unreachable,
+			fmt.Sprintf("A security group or a firewall on the way may keep port %d from %s.", port, name), fmt.Sprintf("Allow TCP port %d from the client to the node.", port))
 	}
-	if len(c.otherPort) > 0 {
+	c.ruleOutNodes()
+	w.leads = append(w.leads, c.lookInside(nodes...)...)
+	if len(works.otherPort) > 0 {
 		w.ruledOut = append(w.ruledOut, diagnosis.Dismissal{
-			Text: "forwarding on the node, and the overlay", Why: fmt.Sprintf("port %d at the same address leads to the same pods, and works", c.otherPort[0].Port),
+			Text: "forwarding on the node, and the overlay", Why: fmt.Sprintf("port %d at the same address leads to the same pods, and works", works.otherPort[0].Port),
 		})
 		filtered()
-		suspect(diagnosis.ProxyStaleRules, refused, firewall, "kube-proxy may have no rule for this port.", "Restart kube-proxy on the node, and read its log.")
+		suspect(!cleared, diagnosis.ProxyStaleRules, refused, "kube-proxy may have no rule for this port.", "Restart kube-proxy on the node, and read its log.")
 		return
 	}
-	crosses := door.node != nil && slices.ContainsFunc(behind.inRotation(), func(m *member) bool { return m.node != "" && m.node != node })
 	overlay := func() {
-		suspect(diagnosis.OverlayBlocked, timedOut, overlayCheck(node),
-			fmt.Sprintf("Pod traffic from %s to %s may be lost between the nodes.", node, listOf(behind.inRotation(), func(m *member) string { return m.node })),
-			"Allow the CNI's traffic between all nodes, such as UDP 8472 or 4789 for VXLAN.")
+		suspect(door.node != nil && len(c.far()) > 0, diagnosis.OverlayBlocked, timedOut,
+			fmt.Sprintf("Pod traffic from %s to %s may be lost between the nodes.", name, listOf(c.far(), itself)), c.allowTransport())
 	}
-	suspect(diagnosis.ProxyNotRunning, refused, diagnosis.Check{Where: onClient, Command: w.kubectl("kube-system", "get", "pods", "-o", "wide"), Why: "shows whether kube-proxy runs on the node"},
-		fmt.Sprintf("kube-proxy may not run on %s, so that nothing serves the port.", subjectName(door)), "Get kube-proxy running on the node.")
-	if !door.certain && door.nodePort != 0 {
-		suspect(diagnosis.NodePortNotServed, refused, firewall, "If this is a second address of a node, kube-proxy may serve NodePorts only on its first.", "Use the node's InternalIP, or set nodePortAddresses.")
-	}
-	overlayFirst := crosses && len(c.otherNode) > 0 && len(c.fromNode) == 0
-	if overlayFirst {
+	suspect(!cleared && !w.plugin().replacesProxy, diagnosis.ProxyNotRunning, refused,
+		fmt.Sprintf("kube-proxy may not run on %s, so that nothing serves the port.", name), "Get kube-proxy running on the node.")
+	suspect(!door.certain && door.nodePort != 0, diagnosis.NodePortNotServed, refused,
+		"If this is a second address of a node, kube-proxy may serve NodePorts only on its first.", "Use the node's InternalIP, or set nodePortAddresses.")
+	if len(works.otherNode) > 0 && len(works.fromNode) == 0 {
 		overlay()
 	}
 	filtered()
-	if door.service != nil || !behind.members[0].hostNetwork() {
-		suspect(diagnosis.NodeForwardDropped, timedOut|unreachable, firewall,
-			fmt.Sprintf("The FORWARD chain of %s may drop what it should pass on to pods.", subjectName(door)), "Accept forwarded traffic to and from the pod network.")
-	}
-	if crosses && !overlayFirst {
-		overlay()
-	}
+	suspect(!cleared && (door.service != nil || !behind.members[0].hostNetwork()), diagnosis.NodeForwardDropped, timedOut|unreachable,
+		fmt.Sprintf("The FORWARD chain of %s may drop what it should pass on to pods.", name), "Accept forwarded traffic to and from the pod network.")
+	overlay()
 }
 
-func subjectName(door *entry) string {
-	if door.node == nil {
-		return "the node"
-	}
-	return door.node.Name
-}
-
-func overlayCheck(node string) diagnosis.Check {
-	return onNode(node, "sudo tcpdump -ni any -c 10 udp port 8472 or udp port 4789 or ip proto 4",
-		"shows the overlay's packets; run it on both nodes, repeat the request, and see whether what leaves one reaches the other")
-}
-
-// bracketBackend lists what can stop a connection between a controller and pods that answer when asked directly.
+// bracketBackend follows a controller's connections to the pods, which it dials itself.
 func (w *walk) bracketBackend(router, behind *backend) {
-	const lost = badGateway | gatewayTimeout | silent | cutShort
-	if (w.symptoms|effectsOf(w.inside))&lost == 0 || behind.podStep == nil {
+	const mostReplicas = 2
+	if behind.podStep == nil {
 		return
 	}
-	serving := behind.inRotation()
-	// Where the API server fails to reach only some pods, those are the ones that are cut off.
-	if cut := where(serving, func(m *member) bool { return every(m.dials, ending(noConnection)) }); len(cut) > 0 {
-		serving = cut
-	}
-	var facts []observation
-	var subjects []string
-	for _, m := range serving[:min(len(serving), 3)] {
-		subjects = append(subjects, m.subject())
-		for _, tries := range [][]evidence.Attempt{m.tries, m.dials} {
-			if len(tries) > 0 {
-				facts = append(facts, w.citeAll(tries))
-			}
-		}
-	}
-	if policy := w.policyOver(serving); policy != nil {
-		w.add(behind.podStep, finding{
-			code: diagnosis.PolicyDenied, strength: candidate, predicts: lost,
-			summary:  fmt.Sprintf("%s selects these pods, and may not admit the controller. Its rules were not evaluated.", policy.Title()),
-			subjects: []string{policy.Subject()}, evidence: facts,
-			fix:    []diagnosis.Fix{change(&policy.Meta, "", "Admit traffic from the controller's namespace.")},
-			checks: []diagnosis.Check{{Where: onClient, Command: w.on(policy.Ref, "describe"), Why: "shows whom it admits"}},
-		})
-	}
+	var nodes []string
 	for _, from := range router.inRotation() {
-		if remote := where(serving, func(m *member) bool { return m.node != "" && from.node != "" && m.node != from.node }); len(remote) > 0 {
-			w.add(behind.podStep, finding{
-				code: diagnosis.OverlayBlocked, strength: candidate, predicts: lost,
-				summary:  fmt.Sprintf("Pod traffic from the controller on %s to %s may be lost between the nodes.", from.node, listOf(remote, func(m *member) string { return m.name + " on " + m.node })),
-				subjects: subjects, evidence: facts,
-				fix:    []diagnosis.Fix{{Text: "Allow the CNI's traffic between all nodes, such as UDP 8472 or 4789 for VXLAN."}},
-				checks: []diagnosis.Check{overlayCheck(from.node)},
-			})
-			return
+		if from.pod == nil || slices.Contains(nodes, from.node) || len(nodes) == mostReplicas {
+			continue
 		}
+		nodes = append(nodes, from.node)
+		l := leg{from: w.partyOf(from.pod, netip.Addr{}), protocol: evidence.TCP, behind: behind, lost: gatewayTimeout | silent, refusal: badGateway, noWay: badGateway}
+		if l.from.node == nil && from.node != "" {
+			l.from.node = &evidence.Node{Meta: evidence.Meta{Ref: evidence.Ref{Kind: evidence.KindNode, Name: from.node}}}
+		}
+		if from.port != 0 {
+			l.request = evidence.Probe{Aim: router.forward(w, from), Tries: 1}
+		}
+		w.carry(l)
 	}
 }
 

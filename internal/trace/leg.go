@@ -1,10 +1,18 @@
 package trace
 
 import (
+	"fmt"
 	"net/netip"
+	"slices"
 
+	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/model/journey"
+	"github.com/lasthop/lasthop/internal/model/netstack"
 )
+
+// maxFarNodes bounds the endpoints' nodes that are looked into for one connection.
+const maxFarNodes = 3
 
 // party is one end of a connection. A pod has its node too, if that is known; a stranger has neither.
 type party struct {
@@ -14,19 +22,296 @@ type party struct {
 	address netip.Addr
 }
 
+func (w *walk) partyOf(pod *evidence.Pod, family netip.Addr) party {
+	return party{pod: pod, node: w.node(pod.Node), address: ofFamily(pod.Addresses, family)}
+}
+
+// ofFamily picks the address that can talk to another. If that one is not known, it is the first.
+func ofFamily(addresses []netip.Addr, other netip.Addr) netip.Addr {
+	address, _ := find(addresses, func(a netip.Addr) bool { return !other.IsValid() || a.Is4() == other.Is4() })
+	return address
+}
+
+func (p party) name() string {
+	switch {
+	case p.pod != nil:
+		return p.pod.Name
+	case p.node != nil:
+		return p.node.Name
+	default:
+		return "the client"
+	}
+}
+
 // leg is one connection on the request's path.
 type leg struct {
 	from party
 	// to is the socket that is dialled: a Service's, a node's or a pod's. With no address, each member is dialled itself.
 	to       netip.AddrPort
 	protocol string
-	// behind is the pods that should take it. Its Service and pod hops are on the path already.
+	// behind is the pods that should take it, or nil outside the cluster. Its Service and pod hops are on the path already.
 	behind *backend
 	// lost, refusal and noWay are how a dropped, a refused and an unroutable connection show in the request's own outcome.
 	lost, refusal, noWay effect
 	// request makes the connection again, while the nodes are watched. It may be nil.
 	request evidence.Question
+
+	// door is set for a stranger's connection, with the node at which it is taken to enter.
+	door  *entry
+	entry *evidence.Node
+	// overlayWorks and entryWorks are tries that clear the way between the nodes, and the way to the first.
+	overlayWorks, entryWorks []evidence.Attempt
 }
 
+// carriage is the work on one leg.
+type carriage struct {
+	*walk
+	leg
+	cluster *journey.Cluster
+	// start is the first node, or nil. nodes are all that are looked into.
+	start   *evidence.Node
+	nodes   []string
+	members []*member
+
+	journeys []journey.Journey
+	// watched is nil unless the nodes were watched while the request failed.
+	watched *evidence.Watched
+	hops    map[string]*step
+	// explained says that a fault was found which is more than a candidate.
+	explained bool
+}
+
+func (l leg) failures() effect { return l.lost | l.refusal | l.noWay }
+
 // carry follows a connection's packets through the nodes, and adds the hops and the findings that lie below the API.
-func (w *walk) carry(leg) {}
+func (w *walk) carry(l leg) *carriage {
+	c := w.newCarriage(l)
+	seenSoFar := w.symptoms | effectsOf(where(w.inside, func(a evidence.Attempt) bool { return a.Outcome.Reached() && l.door == nil }))
+	failing := seenSoFar&(l.failures()|cutShort|silent) != 0
+	switch {
+	case failing && w.explains(seenSoFar&(l.failures()|cutShort|silent)):
+		c.explained = true
+		return c
+	case failing:
+		c.inspect(w.ask)
+	case len(w.tries) > 0:
+		c.unenforcedPolicies()
+		return c
+	case !w.target.NodeAccess:
+	case w.sendsRequest():
+		c.inspect(w.askIfSlow)
+		return c
+	default:
+		c.inspect(w.ask)
+	}
+	if !failing || seenSoFar&l.failures() != 0 {
+		c.followPackets(failing)
+	}
+	if seenSoFar&(cutShort|silent) != 0 && !c.explained {
+		c.largePackets()
+	}
+	if failing && l.door == nil && !c.explained {
+		c.suspects()
+	}
+	return c
+}
+
+// sendsRequest reports whether a live trace makes the request itself.
+func (w *walk) sendsRequest() bool {
+	return w.target.Object.Kind != evidence.KindWebhook && !w.onBehalf()
+}
+
+// explains reports whether faults that were seen account for all of these effects.
+func (w *walk) explains(effects effect) bool {
+	for _, f := range w.findings {
+		if f.strength == seen && !w.refuted(f) {
+			effects &^= f.predicts
+		}
+	}
+	return effects == 0
+}
+
+func (w *walk) newCarriage(l leg) *carriage {
+	c := &carriage{walk: w, leg: l, start: l.entry, hops: map[string]*step{}}
+	c.cluster = &journey.Cluster{Facts: w.facts, Pods: map[netip.Addr]string{}}
+	if l.from.node != nil {
+		c.start = l.from.node
+	}
+	if c.start != nil {
+		c.nodes = []string{c.start.Name}
+	}
+	if l.behind != nil {
+		c.members = l.behind.inRotation()
+	}
+	for _, m := range c.members {
+		if m.node != "" && !slices.Contains(c.nodes, m.node) && len(c.nodes) <= maxFarNodes {
+			c.nodes = append(c.nodes, m.node)
+		}
+		for _, address := range m.addresses {
+			if m.node != "" && !m.hostNetwork() && w.nodeAt(address) == nil {
+				c.cluster.Pods[address] = m.node
+			}
+		}
+	}
+	return c
+}
+
+func (c *carriage) inspect(ask func(evidence.Question)) {
+	for _, node := range c.nodes {
+		if c.cluster.Host(node) == nil {
+			ask(evidence.Inspect{Node: node, Part: evidence.NetworkPart})
+		}
+	}
+}
+
+// far returns the other nodes on which the connection may end.
+func (c *carriage) far() []string {
+	return where(c.nodes, func(node string) bool { return c.start != nil && node != c.start.Name })
+}
+
+func (c *carriage) origin() journey.Origin {
+	switch {
+	case c.from.node == nil:
+		return journey.FromOutside
+	case c.from.pod == nil || c.from.pod.Spec.Value.HostNetwork:
+		return journey.FromNode
+	default:
+		return journey.FromPod
+	}
+}
+
+func (c *carriage) follow(protocol string, to netip.AddrPort) []journey.Journey {
+	if c.start == nil || !to.Addr().IsValid() {
+		return nil
+	}
+	packet := netstack.Packet{Protocol: protocol, From: c.from.address, To: to.Addr(), ToPort: int(to.Port())}
+	if c.origin() == journey.FromNode {
+		packet.From = netip.Addr{}
+	}
+	return c.cluster.Follow(c.start.Name, c.origin(), packet)
+}
+
+func (c *carriage) socketOf(m *member) netip.AddrPort {
+	family := c.to.Addr()
+	if !family.IsValid() {
+		family = c.from.address
+	}
+	return netip.AddrPortFrom(ofFamily(m.addresses, family), uint16(m.port))
+}
+
+func (c *carriage) followPackets(failing bool) {
+	if !failing && !slices.ContainsFunc(c.nodes, func(node string) bool { return c.cluster.Host(node) != nil }) {
+		c.judgePolicies()
+		return
+	}
+	c.list(allNodes)
+	plugin := c.plugin()
+	c.cluster.Routed = slices.Contains([]string{"flannel", "Canal"}, plugin.name) || c.hasOverlayDevice()
+	switch {
+	case plugin.eBPF:
+		c.hop("cni").unknown("%s carries packets in eBPF programs, which cannot be seen from here", plugin.name)
+	case c.to.Addr().IsValid():
+		c.journeys = c.follow(c.protocol, c.to)
+	default:
+		for _, m := range c.members[:min(len(c.members), maxProbedPods)] {
+			c.journeys = append(c.journeys, c.follow(c.protocol, c.socketOf(m))...)
+		}
+	}
+	if failing {
+		c.watch()
+	}
+	c.describe()
+	c.judgePolicies()
+	c.judgeProxy()
+	for _, j := range c.journeys {
+		c.judgeJourney(j)
+	}
+	if failing {
+		c.conntrackFull()
+		c.lostOnTheWay()
+	}
+}
+
+func (c *carriage) hasOverlayDevice() bool {
+	return c.start != nil && (c.cluster.Stack(c.start.Name).Link("flannel.1") != nil || c.cluster.Stack(c.start.Name).Link("vxlan.calico") != nil)
+}
+
+// hop is the leg's line of the ladder for one kind of fault. The lines stand between the Service and its pods.
+func (c *carriage) hop(name string) *step {
+	if name == "node" && c.door != nil && c.door.step.hop == name && len(c.door.step.branches) == 0 {
+		return c.door.step
+	}
+	if c.hops[name] != nil {
+		return c.hops[name]
+	}
+	order, subject := len(c.steps), c.from.name()
+	if c.behind != nil && c.behind.podStep != nil {
+		order = c.behind.podStep.order
+	}
+	hops := []string{"client", "cni", "proxy", "node", "overlay", "policy"}
+	for _, later := range hops[slices.Index(hops, name)+1:] {
+		if c.hops[later] != nil {
+			order = min(order, c.hops[later].order)
+		}
+	}
+	if c.start != nil {
+		subject = c.start.Name
+	}
+	if name == "overlay" {
+		subject += " → " + listOf(c.far(), itself)
+	}
+	c.hops[name] = c.stepAt(order, name, subject)
+	return c.hops[name]
+}
+
+// blame adds a finding on the line of its hop.
+func (c *carriage) blame(f finding) {
+	c.explained = c.explained || f.strength > candidate && (len(c.tries) == 0 || f.predicts&(c.symptoms|effectsOf(c.inside)) != 0)
+	same := func(other *finding) bool { return other.summary == f.summary }
+	if !slices.ContainsFunc(c.findings, same) {
+		c.add(c.hop(f.code.Hop()), f)
+	}
+}
+
+// describe puts what the nodes' rules do with the connection on the ladder.
+func (c *carriage) describe() {
+	var targets []netip.AddrPort
+	var crossings []journey.Crossing
+	for _, j := range c.journeys {
+		if len(j.Visits) > 0 && translated(j.Visits[0]) {
+			targets = append(targets, destination(j.Visits[0].Packet))
+		}
+		if j.Ending == journey.Completed && len(j.Crossings) > 0 {
+			crossings = append(crossings, j.Crossings[0])
+		}
+	}
+	if len(targets) > 0 {
+		c.hop("proxy").ok("%s sends %s on to %s", c.start.Name, c.to, listOf(targets, netip.AddrPort.String))
+	}
+	if len(crossings) > 0 {
+		at := c.hop("overlay")
+		at.unknown("the rules and routes of both ends let it cross from %s by %s", at.subject, transportOf(crossings[0]))
+		if len(c.overlayWorks) > 0 {
+			at.status = diagnosis.StatusOK
+		}
+	}
+}
+
+func destination(packet netstack.Packet) netip.AddrPort {
+	return netip.AddrPortFrom(packet.To, uint16(packet.ToPort))
+}
+
+func translated(visit journey.Visit) bool {
+	return destination(visit.Packet) != destination(visit.Arrived)
+}
+
+func transportOf(crossing journey.Crossing) string {
+	switch crossing.Outer.Protocol {
+	case evidence.UDP:
+		return fmt.Sprintf("UDP %d (VXLAN)", crossing.Outer.ToPort)
+	case netstack.IPIP:
+		return "IP protocol 4 (IP-in-IP)"
+	default:
+		return crossing.Link.Name
+	}
+}

@@ -1,0 +1,143 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lasthop/lasthop/diagnosis"
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/model/journey"
+	"github.com/lasthop/lasthop/internal/shell"
+)
+
+const (
+	bridgeNetfilter = "net.bridge.bridge-nf-call-iptables"
+	conntrackCount  = "net.netfilter.nf_conntrack_count"
+	conntrackMax    = "net.netfilter.nf_conntrack_max"
+)
+
+func (c *carriage) citeSysctl(node, key string) observation {
+	setting := c.cluster.Stack(node).Sysctls[key]
+	if setting.Value == "" {
+		return cite(setting.Source, "%s does not exist", key)
+	}
+	return cite(setting.Source, "%s = %s", key, setting.Value)
+}
+
+func setSysctl(key, value string) string { return shell.Join("sudo", "sysctl", "-w", key+"="+value) }
+
+const keepSysctl = "Put it in /etc/sysctl.d too, and look there for what set it."
+
+func (c *carriage) forwardingOff(visit journey.Visit) finding {
+	node := visit.Node
+	return finding{
+		code: diagnosis.NodeIPForwardOff, strength: seen, predicts: c.lost | c.noWay, subjects: []string{nodeSubject(node)},
+		brief:    node + " does not forward packets",
+		summary:  fmt.Sprintf("IP forwarding is off on %s, so it passes no packet on to a pod or from one.", node),
+		evidence: []observation{c.citeSysctl(node, visit.Setting)},
+		fix:      []diagnosis.Fix{onNodeFix(node, setSysctl(visit.Setting, "1"), "turn it on. %s", keepSysctl)},
+	}
+}
+
+func (c *carriage) reversePath(j journey.Journey) finding {
+	visit := j.Last()
+	node, source := visit.Node, visit.Packet.From
+	back := c.cluster.Host(node).Route(source)
+	if len(j.Crossings) > 0 && !visit.Wrapped && c.cluster.Routed && (back == nil || back.To.Bits() == 0) {
+		return c.routeLost(node, j.Crossings[len(j.Crossings)-1].From, source)
+	}
+	way := "has no route back to it"
+	if back != nil {
+		way = "would answer it by " + back.Device
+	}
+	return finding{
+		code: diagnosis.NodeRPFilter, strength: seen, predicts: c.lost, subjects: []string{nodeSubject(node)},
+		brief:    fmt.Sprintf("%s drops the packet from %s by reverse-path filtering", node, source),
+		summary:  fmt.Sprintf("Reverse-path filtering on %s drops the packet from %s: it arrives on %s, and the node %s.", node, source, visit.In, way),
+		evidence: append([]observation{c.citeSysctl(node, visit.Setting)}, c.citeRoute(node, source)...),
+		fix: []diagnosis.Fix{
+			onNodeFix(node, setSysctl("net.ipv4.conf."+strings.ReplaceAll(visit.In, ".", "/")+".rp_filter", "2"), "make the filter loose. %s", keepSysctl),
+			onNodeFix(node, "", "route %s by %s.", source, visit.In),
+		},
+	}
+}
+
+func (c *carriage) citeRoute(node string, to netip.Addr) []observation {
+	stack := c.cluster.Stack(node)
+	switch route, table := c.cluster.Host(node).Route(to), cmp.Or(stack.Routes, stack.Routes6); {
+	case route != nil && route.Type != "":
+		return []observation{cite(route.Source, "%s has a route of type %s for %s", node, route.Type, route.To)}
+	case route != nil && route.To.Bits() == 0:
+		return []observation{cite(route.Source, "%s has only its default route, by %s, for %s", node, route.Device, to)}
+	case route != nil:
+		return []observation{cite(route.Source, "%s routes %s by %s", node, route.To, route.Device)}
+	case table != nil:
+		return []observation{cite(table.Source, "%s has no route to %s", node, to)}
+	default:
+		return nil
+	}
+}
+
+func (c *carriage) bridgeBypass(visit journey.Visit) finding {
+	node, key := visit.Node, bridgeNetfilter
+	if visit.Packet.To.Is6() {
+		key = "net.bridge.bridge-nf-call-ip6tables"
+	}
+	command := setSysctl(key, "1")
+	if c.cluster.Stack(node).Sysctls[key].Value == "" {
+		command = "sudo modprobe br_netfilter && " + command
+	}
+	return finding{
+		code: diagnosis.NodeBridgeNetfilterOff, strength: seen, predicts: c.lost, subjects: []string{nodeSubject(node)},
+		brief: "the bridge of " + node + " bypasses netfilter",
+		summary: fmt.Sprintf("Bridged traffic on %s bypasses netfilter. A pod's reply to another on the same node keeps its own address in place of %s, and is thrown away.",
+			node, c.to.Addr()),
+		evidence: []observation{c.citeSysctl(node, key)},
+		fix:      []diagnosis.Fix{onNodeFix(node, command, "turn it on. Put br_netfilter in /etc/modules-load.d and the setting in /etc/sysctl.d too.")},
+	}
+}
+
+// conntrackFull allows for the few entries that expire between a drop and the look.
+func (c *carriage) conntrackFull() {
+	for _, node := range c.nodes {
+		sysctls := c.cluster.Stack(node).Sysctls
+		used, _ := strconv.Atoi(sysctls[conntrackCount].Value)
+		most, _ := strconv.Atoi(sysctls[conntrackMax].Value)
+		if most <= 0 || used < most-most/100 {
+			continue
+		}
+		c.blame(finding{
+			code: diagnosis.NodeConntrackFull, strength: seenIf(used >= most), predicts: c.lost, subjects: []string{nodeSubject(node)},
+			brief:    "the connection-tracking table of " + node + " is full",
+			summary:  fmt.Sprintf("The connection-tracking table of %s is full, so it drops new connections.", node),
+			evidence: []observation{c.citeSysctl(node, conntrackCount), c.citeSysctl(node, conntrackMax)},
+			fix: []diagnosis.Fix{
+				onNodeFix(node, setSysctl(conntrackMax, strconv.Itoa(2*most)), "enlarge it, and raise conntrack.maxPerCore in kube-proxy's configuration, which sets it at each start."),
+				onNodeFix(node, "sudo conntrack -L | awk '{print $1, $5}' | sort | uniq -c | sort -rn | head", "find out who fills it:"),
+			},
+			checks: []diagnosis.Check{onNode(node, "sudo dmesg | grep conntrack", "shows whether the kernel drops packets for it")},
+		})
+	}
+}
+
+// notMasqueraded finds a pod's packet that leaves the cluster with an address to which the outside may have no route.
+func (c *carriage) notMasqueraded(j journey.Journey) finding {
+	first := j.Visits[0]
+	if j.Ending != journey.Outbound || c.behind != nil || c.origin() != journey.FromPod || !c.cluster.Routed || first.Packet.From != first.Arrived.From || len(j.Gaps) > 0 {
+		return finding{}
+	}
+	f := finding{
+		code: diagnosis.CNIAgentDown, strength: candidate, predicts: c.lost, subjects: []string{nodeSubject(first.Node)},
+		summary:  fmt.Sprintf("%s sends the packet out with the pod's own address, %s, to which %s may have no route back.", first.Node, first.Packet.From, first.Packet.To),
+		evidence: []observation{cite(c.rulesSource(first.Node), "no rule of %s masquerades it", first.Node)},
+		fix:      []diagnosis.Fix{advice(c.restartAgent(c.start), "Turn masquerading on in the plugin (flannel's --ip-masq, Calico's natOutgoing), and restart its agent.")},
+	}
+	if slices.ContainsFunc(c.plugin().networks, func(network netip.Prefix) bool { return network.Contains(first.Packet.To) }) {
+		return finding{}
+	}
+	return f
+}

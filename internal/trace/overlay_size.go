@@ -1,0 +1,156 @@
+package trace
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/lasthop/lasthop/diagnosis"
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/model/journey"
+	"github.com/lasthop/lasthop/internal/model/netstack"
+	"github.com/lasthop/lasthop/internal/shell"
+)
+
+const (
+	vxlanHeaders    = 50
+	checksumFeature = "tx-checksum-ip-generic"
+)
+
+// smallerSizes are tried once a full packet is lost: what usual tunnels and clouds leave, down to IPv6's minimum and IPv4's.
+var smallerSizes = []int{1450, 1410, 1370, 1330, 1280, 1200, 1000, 576}
+
+func echoTo(address netip.Addr) netstack.Packet {
+	return netstack.Packet{Protocol: evidence.ICMP, To: address}
+}
+
+// largePackets looks for a way between the nodes that carries the handshake, and loses full packets.
+func (c *carriage) largePackets() {
+	if c.start == nil || len(c.far()) == 0 {
+		return
+	}
+	c.list(allNodes)
+	for _, peer := range c.far() {
+		m, _ := find(c.members, func(m *member) bool { return m.node == peer })
+		if f, found := c.tooLargeFor(peer, c.socketOf(m).Addr()); found {
+			c.blame(f)
+			return
+		}
+	}
+	if c.symptoms&cutShort == 0 || slices.ContainsFunc(c.members, func(m *member) bool { return effectsOf(m.tries)&cutShort != 0 }) {
+		return
+	}
+	c.blame(finding{
+		code: diagnosis.OverlayMTU, strength: candidate, predicts: cutShort, subjects: []string{nodeSubject(c.start.Name)},
+		summary: "The start of the reply arrives and the rest does not: large packets may be lost between the nodes.",
+		fix:     []diagnosis.Fix{{Text: "Lower the CNI's MTU to what the network between the nodes carries, less the overlay's headers."}},
+		checks:  c.sizeChecks(),
+	})
+}
+
+func (c *carriage) sizeChecks() []diagnosis.Check {
+	m, _ := find(c.members, func(m *member) bool { return m.node == c.far()[0] })
+	if device := c.deviceToward(c.socketOf(m).Addr()); device != nil {
+		const headers = 28
+		to := c.socketOf(m).Addr().String()
+		command := shell.Join("ping", "-c2", to) + "; " + shell.Join("ping", "-c2", "-M", "do", "-s", strconv.Itoa(device.MTU-headers), to)
+		return []diagnosis.Check{onNode(c.start.Name, command, "shows whether small packets cross where full ones do not")}
+	}
+	return c.lookInside(c.start.Name)
+}
+
+func (c *carriage) deviceToward(address netip.Addr) *evidence.Link {
+	if host := c.cluster.Host(c.start.Name); host != nil && address.IsValid() {
+		if route := host.Route(address); route != nil {
+			return c.cluster.Stack(c.start.Name).Link(route.Device)
+		}
+	}
+	return nil
+}
+
+func (c *carriage) tooLargeFor(peer string, pod netip.Addr) (finding, bool) {
+	node, device := c.start.Name, c.deviceToward(pod)
+	if device == nil || device.MTU <= smallPing {
+		return finding{}, false
+	}
+	f := finding{
+		code: diagnosis.OverlayMTU, predicts: cutShort | silent | c.lost&gatewayTimeout, subjects: []string{nodeSubject(node), nodeSubject(peer)},
+		brief:    fmt.Sprintf("small packets cross from %s to %s, and large ones do not", node, peer),
+		evidence: []observation{cite(device.Source, "%s on %s has the MTU %d", device.Name, node, device.MTU)},
+	}
+	small, full := c.pings(pod, smallPing), c.pings(pod, device.MTU)
+	fits := 0
+	switch beneath, narrow := c.narrowestBeneath(device, node, peer); {
+	case every(small, isReached) && len(full) > 0 && !slices.ContainsFunc(full, isReached):
+		f.strength, f.evidence = seen, append(f.evidence, citePing(small), citePing(full))
+		for _, size := range where(smallerSizes, func(size int) bool { return size < device.MTU }) {
+			if tries := c.pings(pod, size); fits == 0 && every(tries, isReached) {
+				fits, f.evidence = size, append(f.evidence, citePing(tries))
+			}
+		}
+	case len(full) == 0 && beneath != nil && beneath.MTU < device.MTU+vxlanHeaders:
+		f.strength, fits, f.checks = suggested, beneath.MTU-vxlanHeaders, c.sizeChecks()
+		f.evidence = append(f.evidence, cite(beneath.Source, "%s on %s has the MTU %d, and VXLAN adds %d bytes", beneath.Name, narrow, beneath.MTU, vxlanHeaders))
+	default:
+		return finding{}, false
+	}
+	f.summary = fmt.Sprintf("The pod network sends packets of up to %d bytes, and the way between %s and %s loses those.", device.MTU, node, peer)
+	f.fix = []diagnosis.Fix{advice("", "Lower the plugin's MTU to what the network between the nodes carries, and restart its agents and then the pods.")}
+	if fits > 0 {
+		f.fix[0].Text = fmt.Sprintf("Lower the pods' MTU to %d, and restart the plugin's agents and then the pods. Calico takes that number; flannel's Backend.MTU takes %d.", fits, fits+vxlanHeaders)
+	}
+	f.fix = append(f.fix, advice("", "Have the network between the nodes carry %d bytes.", device.MTU+vxlanHeaders))
+	return f, true
+}
+
+// narrowestBeneath is the interface with the least MTU that carries a VXLAN device's packets, on either node.
+func (c *carriage) narrowestBeneath(device *evidence.Link, nodes ...string) (narrowest *evidence.Link, on string) {
+	for _, node := range nodes {
+		stack := c.cluster.Stack(node)
+		if own := stack.Link(device.Name); own != nil && own.Kind == "vxlan" && own.Tunnel != nil {
+			if link := stack.Link(own.Tunnel.Device); link != nil && link.MTU > 0 && (narrowest == nil || link.MTU < narrowest.MTU) {
+				narrowest, on = link, node
+			}
+		}
+	}
+	return narrowest, on
+}
+
+// checksumOffload finds wrapped packets that arrive with a bad checksum. Pings, which are not offloaded, still cross then.
+func (c *carriage) checksumOffload(crossing journey.Crossing, lost loss, watched bool, pings []evidence.Attempt) (finding, bool) {
+	from, to, device := crossing.From, crossing.To, crossing.Link.Name
+	if watched {
+		from, to = lost.from, lost.to
+	}
+	features := c.cluster.Stack(from).Features[device]
+	if crossing.Outer.Protocol != evidence.UDP || features.Settings[checksumFeature] == "off" {
+		return finding{}, false
+	}
+	growth, during := c.growth(to)
+	corrupt := growth.Totals["Udp.InCsumErrors"]
+	f := finding{
+		code: diagnosis.OverlayChecksumOffload, predicts: c.lost, subjects: []string{nodeSubject(from)}, evidence: lost.evidence,
+		brief:   fmt.Sprintf("%s sends the overlay's packets with a bad checksum", from),
+		summary: fmt.Sprintf("Checksum offload on %s of %s corrupts the overlay's packets, and %s throws them away.", device, from, to),
+		fix:     []diagnosis.Fix{onNodeFix(from, shell.Join("sudo", "ethtool", "-K", device, checksumFeature, "off"), "and on every other node, turn the offload off. A udev rule or a unit keeps it off when the device is made anew.")},
+	}
+	switch {
+	case corrupt > 0:
+		f.strength = seenIf(during && watched)
+		f.evidence = append(f.evidence, cite(counterSource(to), "%s counted %s with a bad checksum meanwhile", to, count(int(corrupt), "UDP packet")))
+	case watched && every(pings, isReached) && features.Settings[checksumFeature] == "on":
+		// A filter that looks inside VXLAN would do the same, so the counter alone can tell.
+		f.strength, f.brief = candidate, ""
+		f.checks = []diagnosis.Check{onNode(to, fmt.Sprintf("sudo tcpdump -nvvi any -c 10 udp port %d", crossing.Outer.ToPort), "shows whether the packets arrive, and with a bad checksum, if you repeat the request meanwhile")}
+	default:
+		return finding{}, false
+	}
+	if features.Settings[checksumFeature] == "on" {
+		f.evidence = append(f.evidence, cite(features.Source, "%s is on for %s", checksumFeature, device))
+	}
+	if len(pings) > 0 {
+		f.evidence = append(f.evidence, citePing(pings))
+	}
+	return f, true
+}
