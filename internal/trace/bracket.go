@@ -195,9 +195,6 @@ func (w *walk) bracketBackend(router, behind *backend) {
 		}
 		nodes = append(nodes, from.node)
 		l := leg{from: w.partyOf(from.pod, netip.Addr{}), protocol: evidence.TCP, behind: behind, lost: gatewayTimeout | silent, refusal: badGateway, noWay: badGateway}
-		if l.from.node == nil && from.node != "" {
-			l.from.node = &evidence.Node{Meta: evidence.Meta{Ref: evidence.Ref{Kind: evidence.KindNode, Name: from.node}}}
-		}
 		if from.port != 0 {
 			l.request = evidence.Probe{Aim: router.forward(w, from), Tries: 1}
 		}

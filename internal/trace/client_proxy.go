@@ -21,7 +21,7 @@ type proxying struct {
 }
 
 func (w *walk) chooseProxy() *proxying {
-	if len(w.client.Addresses) == 0 {
+	if len(w.client.Addresses) == 0 && w.from == nil {
 		w.ask(evidence.Surroundings{})
 	}
 	proxy := &proxying{
@@ -32,7 +32,7 @@ func (w *walk) chooseProxy() *proxying {
 		return nil
 	}
 	if len(proxy.proxied) == 0 {
-		w.need(evidence.Probe{Aim: w.aim(evidence.ViaProxy), Tries: firstTries})
+		w.need(evidence.Probe{Aim: w.aim(evidence.ViaProxy), From: w.vantage(), Tries: firstTries})
 	}
 	proxy.step = w.step("client", "proxy")
 	proxy.step.unknown("%s; no request through it was seen", proxy.describe(w))
@@ -88,6 +88,9 @@ func (w *walk) curlUsesProxy(at *step) {
 }
 
 func (w *walk) exemptFromProxy() diagnosis.Fix {
+	if w.from != nil && w.from.pod != nil {
+		return change(w.source(w.from.pod), "", "Add %s to no_proxy and NO_PROXY in the pod's environment, and .svc and .cluster.local with it.", w.url.Host)
+	}
 	return advice(fmt.Sprintf(`export no_proxy="${no_proxy:-$NO_PROXY},"%s; export NO_PROXY="$no_proxy"`, shell.Quote(w.url.Host)), "Exempt %s from the proxy.", w.url.Host)
 }
 

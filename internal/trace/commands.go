@@ -90,7 +90,7 @@ func (w *walk) pin() netip.Addr {
 }
 
 func (w *walk) verifyCommand() string {
-	if !w.target.IsURL() {
+	if !w.root.IsURL() || w.from != nil || w.onBehalf() {
 		return w.again()
 	}
 	if w.symptoms != 0 && effectsOf(w.tries)&served != 0 {
@@ -206,22 +206,23 @@ func onNode(node, command, why string) diagnosis.Check {
 
 // again is the command that repeats this trace with more flags.
 func (w *walk) again(flags ...string) string {
-	words := []string{w.target.String()}
-	if namespace := w.target.Object.Namespace; namespace != "" {
+	target := w.root
+	words := []string{target.String()}
+	if namespace := target.Object.Namespace; namespace != "" {
 		words = append(words, "-n", namespace)
 	}
-	if w.target.From.Name != "" {
-		words = append(words, "--from", w.target.From.Subject())
-	} else if w.target.FromAddress.IsValid() {
-		words = append(words, "--from", w.target.FromAddress.String())
+	if target.From.Name != "" {
+		words = append(words, "--from", target.From.Subject())
+	} else if target.FromAddress.IsValid() {
+		words = append(words, "--from", target.FromAddress.String())
 	}
-	if pin := w.pin(); pin.IsValid() {
-		words = append(words, "--resolve", pinning(w.url, pin))
+	if len(target.Pinned) > 0 {
+		words = append(words, "--resolve", pinning(target.URL, target.Pinned[0]))
 	}
-	if w.target.HostHeader != "" {
-		words = append(words, "-H", "Host: "+w.target.HostHeader)
+	if target.HostHeader != "" {
+		words = append(words, "-H", "Host: "+target.HostHeader)
 	}
-	if w.target.Insecure {
+	if target.Insecure {
 		words = append(words, "-k")
 	}
 	return w.lasthop(append(words, flags...)...)

@@ -17,6 +17,9 @@ type inquiry struct {
 
 // questions are shared by a trace and those that it leads to.
 type questions struct {
+	// root is the target that the user gave.
+	root evidence.Target
+
 	put    map[string]bool
 	open   []evidence.Question
 	ifSlow []evidence.Question

@@ -23,7 +23,7 @@ type party struct {
 }
 
 func (w *walk) partyOf(pod *evidence.Pod, family netip.Addr) party {
-	return party{pod: pod, node: w.node(pod.Node), address: ofFamily(pod.Addresses, family)}
+	return party{pod: pod, node: w.nodeCalled(pod.Node), address: ofFamily(pod.Addresses, family)}
 }
 
 // ofFamily picks the address that can talk to another. If that one is not known, it is the first.
@@ -61,6 +61,8 @@ type leg struct {
 	entry *evidence.Node
 	// overlayWorks and entryWorks are tries that clear the way between the nodes, and the way to the first.
 	overlayWorks, entryWorks []evidence.Attempt
+	// shown is how the connection was seen to fail, where the request's own outcome does not say.
+	shown []observation
 }
 
 // carriage is the work on one leg.
@@ -94,14 +96,17 @@ func (w *walk) carry(l leg) *carriage {
 		return c
 	case failing:
 		c.inspect(w.ask)
-	case len(w.tries) > 0:
+	case len(w.tries) > 0 && w.symptoms == 0:
 		c.unenforcedPolicies()
 		return c
-	case !w.target.NodeAccess:
-	case w.sendsRequest():
-		c.inspect(w.askIfSlow)
+	case len(w.tries) > 0:
 		return c
-	default:
+	case w.awaitsRequest():
+		if w.target.NodeAccess {
+			c.inspect(w.askIfSlow)
+		}
+		return c
+	case w.target.NodeAccess:
 		c.inspect(w.ask)
 	}
 	if !failing || seenSoFar&l.failures() != 0 {
@@ -116,9 +121,18 @@ func (w *walk) carry(l leg) *carriage {
 	return c
 }
 
-// sendsRequest reports whether a live trace makes the request itself.
-func (w *walk) sendsRequest() bool {
-	return w.target.Object.Kind != evidence.KindWebhook && !w.onBehalf()
+// awaitsRequest reports whether a live trace has yet to see how its request ends.
+func (w *walk) awaitsRequest() bool {
+	return w.facts.Cluster.Server != "" && slices.ContainsFunc(w.open, leadsToRequest)
+}
+
+func leadsToRequest(question evidence.Question) bool {
+	switch question.(type) {
+	case evidence.Probe, evidence.Query, evidence.Resolve, evidence.NameSettings, evidence.Surroundings:
+		return true
+	default:
+		return false
+	}
 }
 
 // explains reports whether faults that were seen account for all of these effects.
@@ -269,6 +283,7 @@ func (c *carriage) blame(f finding) {
 	c.explained = c.explained || f.strength > candidate && (len(c.tries) == 0 || f.predicts&(c.symptoms|effectsOf(c.inside)) != 0)
 	same := func(other *finding) bool { return other.summary == f.summary }
 	if !slices.ContainsFunc(c.findings, same) {
+		f.evidence = append(slices.Clip(f.evidence), c.shown...)
 		c.add(c.hop(f.code.Hop()), f)
 	}
 }

@@ -95,7 +95,9 @@ func (c *carriage) packetIn(j journey.Journey) string {
 	}
 }
 
-func nodeSubject(name string) string { return evidence.Ref{Kind: evidence.KindNode, Name: name}.Subject() }
+func nodeSubject(name string) string {
+	return evidence.Ref{Kind: evidence.KindNode, Name: name}.Subject()
+}
 
 // onNodeFix is a fix that is made on a node.
 func onNodeFix(node, command, format string, args ...any) diagnosis.Fix {

@@ -82,6 +82,9 @@ func (in *inquiry) traceService(ref evidence.Ref) ([]*walk, error) {
 	if len(ports) == 0 {
 		ports = []evidence.ServicePort{{}}
 	}
+	if tcp := where(ports, func(p evidence.ServicePort) bool { return p.Protocol == evidence.TCP }); in.target.From.Name != "" && len(tcp) > 0 {
+		return in.traceServiceFrom(service, tcp), nil
+	}
 	var walks []*walk
 	for _, port := range ports[:min(len(ports), maxWalks)] {
 		w := in.portWalk(service.Name+"."+service.Namespace+".svc", port.Port, schemeOf(port.Name, port.AppProtocol, port.Port))

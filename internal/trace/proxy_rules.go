@@ -93,7 +93,9 @@ func (c *carriage) isEndpoint(socket netip.AddrPort) bool {
 }
 
 func (c *carriage) natSource(visit journey.Visit) evidence.Source {
-	if rule, found := find(visit.Trail, func(r netfilter.Rule) bool { return strings.Contains(r.Text, visit.Packet.To.String()) && strings.Contains(strings.ToLower(r.Text), "dnat") }); found {
+	if rule, found := find(visit.Trail, func(r netfilter.Rule) bool {
+		return strings.Contains(r.Text, visit.Packet.To.String()) && strings.Contains(strings.ToLower(r.Text), "dnat")
+	}); found {
 		return c.ruleSource(visit.Node, &rule)
 	}
 	return c.rulesSource(visit.Node)

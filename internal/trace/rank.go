@@ -20,8 +20,8 @@ const triesPerEndpoint = 5
 // report ranks the findings against what happened to the request.
 func (w *walk) report() diagnosis.Report {
 	report := diagnosis.Report{
-		Schema: diagnosis.Schema, Target: w.target.String(),
-		Path: []diagnosis.Hop{}, Causes: []diagnosis.Cause{}, Next: []diagnosis.Check{}, Warnings: []diagnosis.Cause{},
+		Schema: diagnosis.Schema,
+		Path:   []diagnosis.Hop{}, Causes: []diagnosis.Cause{}, Next: []diagnosis.Check{}, Warnings: []diagnosis.Cause{},
 	}
 	slices.SortStableFunc(w.findings, func(a, b *finding) int {
 		return cmp.Or(cmp.Compare(b.strength, a.strength), cmp.Compare(a.position(), b.position()))

@@ -28,7 +28,7 @@ func (w *walk) serviceHop(service *evidence.Service, port evidence.ServicePort, 
 		b.members = nil // all that matters is why no others follow them
 	}
 	w.judged = false // what an earlier hop showed says nothing of this one
-	if !b.isTCP() && w.target.IsURL() {
+	if !b.isTCP() && w.target.IsURL() && front != behindDNS {
 		w.wrongProtocol(b)
 	}
 	serving, note := len(b.inRotation()), ""

@@ -25,11 +25,12 @@ type Result struct {
 
 // Trace follows the request to the target.
 func Trace(facts *evidence.Evidence, target evidence.Target) Result {
-	in := &inquiry{facts: facts, target: target, questions: &questions{put: map[string]bool{}}}
+	in := &inquiry{facts: facts, target: target, questions: &questions{root: target, put: map[string]bool{}}}
 	walks, err := in.walks()
 	result := Result{Err: err}
 	if err == nil {
 		result.Report = worst(walks)
+		result.Report.Target = target.String()
 	}
 	result.Questions, result.IfSlow = in.open, in.ifSlow
 	return result
@@ -37,9 +38,16 @@ func Trace(facts *evidence.Evidence, target evidence.Target) Result {
 
 // walks makes one walk for a URL, and one for each port or rule of an object.
 func (in *inquiry) walks() ([]*walk, error) {
+	if err := in.checkOrigin(); err != nil {
+		return nil, err
+	}
 	if in.target.IsURL() {
 		w := in.newWalk(in.target.URL)
-		w.traceURL()
+		if in.target.From.Name != "" {
+			w.traceFromInside()
+		} else {
+			w.traceURL()
+		}
 		return []*walk{w}, nil
 	}
 	switch ref := in.target.Object; ref.Kind {
@@ -51,6 +59,8 @@ func (in *inquiry) walks() ([]*walk, error) {
 		return in.tracePod(ref)
 	case evidence.KindDeployment, evidence.KindDaemonSet, evidence.KindStatefulSet:
 		return in.traceWorkload(ref)
+	case evidence.KindDNSName:
+		return in.traceName(ref), nil
 	case evidence.KindRelease:
 		return in.traceRelease(ref)
 	case evidence.KindWebhook:

@@ -71,7 +71,7 @@ func (w *walk) lookAgain(unexplained effect) {
 		return
 	}
 	for _, attempt := range slices.Concat(w.tries, w.inside) {
-		if attempt.Source.Name == evidence.FromProbe {
+		if attempt.Source.Name == evidence.FromProbe && attempt.From == "" {
 			w.ask(evidence.Probe{Aim: attempt.Aim, Tries: firstTries, Round: 2, Pause: controllerLag})
 		}
 	}
@@ -79,6 +79,10 @@ func (w *walk) lookAgain(unexplained effect) {
 
 // sendRequest asks for the request to be made as the user makes it, and takes what came of it as the symptom.
 func (w *walk) sendRequest(name *naming, proxy *proxying) {
+	if w.onBehalf() {
+		name.step.detail += "; no request can be sent from " + w.target.FromAddress.String()
+		return
+	}
 	direct := w.clientAttempts(evidence.Direct, func(a evidence.Attempt) bool {
 		return a.Port == w.url.Port && (slices.Contains(name.addresses, a.Address) || a.Name == w.url.Host && !a.Address.IsValid())
 	})
@@ -104,7 +108,15 @@ func (w *walk) sendRequest(name *naming, proxy *proxying) {
 func (w *walk) probe(address netip.Addr, port, tries int) evidence.Probe {
 	aim := w.aim(evidence.Direct)
 	aim.Address, aim.Port = address, port
-	return evidence.Probe{Aim: aim, Tries: tries}
+	return evidence.Probe{Aim: aim, From: w.vantage(), Tries: tries}
+}
+
+// vantage is where the user's request is sent from.
+func (w *walk) vantage() evidence.Vantage {
+	if w.from == nil {
+		return evidence.Vantage{}
+	}
+	return w.from.vantage
 }
 
 // repeat asks for more tries, so that each of several endpoints gets its turn.
@@ -112,7 +124,7 @@ func (w *walk) repeat(total int) {
 	if total = min(total, maxTries); !w.target.IsURL() || w.symptoms != 0 || len(w.tries) == 0 || len(w.tries) >= total {
 		return
 	}
-	w.ask(evidence.Probe{Aim: w.tries[0].Aim, Tries: total - firstTries, Round: 1})
+	w.ask(evidence.Probe{Aim: w.tries[0].Aim, From: w.vantage(), Tries: total - firstTries, Round: 1})
 }
 
 // withoutFallbacks drops the addresses that a client passes over at once for one that works, as ::1 for localhost.

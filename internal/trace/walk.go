@@ -16,6 +16,11 @@ type walk struct {
 	url  evidence.URL
 	host string
 
+	// from is nil for a request that starts outside the cluster.
+	from *origin
+	// guessedScheme says that the port may speak anything, so that only a missing connection is a fault.
+	guessedScheme bool
+
 	clientName string
 	client     *evidence.Host
 	// tries are the request as the user makes it; symptoms is how they ended, less those that were served.
@@ -143,6 +148,9 @@ func (w *walk) doubt(limit strength) { w.ceiling = min(w.ceiling, limit) }
 // observe takes attempts as the request that is to be explained.
 func (w *walk) observe(tries []evidence.Attempt) {
 	w.tries, w.symptoms = tries, effectsOf(tries)&^served
+	if w.guessedScheme {
+		w.symptoms &= unresolved | noConnection | cutShort | silent
+	}
 }
 
 // aim is the request, to be sent one way or another.

@@ -170,7 +170,9 @@ func (c Cluster) admits(policy *evidence.NetworkPolicy, rules []evidence.Traffic
 		return unknown(UnseenRules), nearest
 	}
 	for i, rule := range rules {
-		peer := anyOf(rule.Peers, func(peer evidence.PolicyPeer) answer { return c.matchesPeer(peer, policy.Namespace, connection, direction) })
+		peer := anyOf(rule.Peers, func(peer evidence.PolicyPeer) answer {
+			return c.matchesPeer(peer, policy.Namespace, connection, direction)
+		})
 		port := anyOf(rule.Ports, connection.matchesPort)
 		admitted = admitted.or(peer.and(port))
 		if miss := (Miss{Policy: policy, Rule: &rules[i], Peer: peer.truth, Port: port.truth}); miss.closeness() > nearest.closeness() {
