@@ -25,6 +25,9 @@ const (
 // binary is the lasthop under test, or "" when there is no cluster.
 var binary string
 
+// rebuilt says that the cluster is no longer the usual one.
+var rebuilt bool
+
 func TestMain(m *testing.M) {
 	if os.Getenv("LASTHOP_E2E") == "" {
 		os.Exit(m.Run())
@@ -49,6 +52,10 @@ func needCluster(tb testing.TB) {
 	tb.Helper()
 	if binary == "" {
 		tb.Skip("needs the test cluster, and so root: run e2e/run")
+	}
+	if rebuilt {
+		rebuilt = false
+		must(tb, "./rig up")
 	}
 }
 

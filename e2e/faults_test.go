@@ -14,11 +14,12 @@ import (
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/judge"
+	"github.com/lasthop/lasthop/internal/shell"
 )
 
 // groups names the files in faults/. Those that leave the cluster changed come last.
 func groups() []string {
-	last := []string{"routing", "build"}
+	last := []string{"routing", "nftables", "build"}
 	files, _ := filepath.Glob("faults/*.toml")
 	var names []string
 	for _, file := range files {
@@ -32,9 +33,13 @@ func groups() []string {
 // group is a file in faults/.
 type group struct {
 	// Setup runs once, and is not undone.
-	Setup     string  `toml:"setup"`
-	NeedsCRDs bool    `toml:"needs_crds"`
-	Faults    []fault `toml:"fault"`
+	Setup     string `toml:"setup"`
+	NeedsCRDs bool   `toml:"needs_crds"`
+	// With is added to the arguments of each fault that is not Blind.
+	With []string `toml:"with"`
+	// Again names faults of other groups, as GROUP/NAME, to run after this one's Setup too.
+	Again  []string `toml:"again"`
+	Faults []fault  `toml:"fault"`
 }
 
 // fault is one way to break the cluster. With no cause, it is one that must not be taken for broken.
@@ -51,9 +56,11 @@ type fault struct {
 	Env  []string `toml:"env"`
 	// FixMends says that the first fix by kubectl, run as it is printed, must make the request work.
 	FixMends bool `toml:"fix_mends"`
+	// FixOn is the node on which the first fix, run as it is printed, must make the request work.
+	FixOn string `toml:"fix_on"`
+	Blind bool   `toml:"blind"`
 	// Hides are secrets that neither the report nor the bundle may hold.
 	Hides []string `toml:"hides"`
-	Skip  string   `toml:"skip"`
 }
 
 func loadGroup(t *testing.T, name string) group {
@@ -66,6 +73,24 @@ func loadGroup(t *testing.T, name string) group {
 	var loaded group
 	if err := toml.NewDecoder(file).DisallowUnknownFields().Decode(&loaded); err != nil {
 		t.Fatalf("%s: %v", name, err)
+	}
+	for i, fault := range loaded.Faults {
+		if len(fault.Args) == 0 {
+			fault.Args = []string{healthyURL}
+		}
+		if !fault.Blind {
+			fault.Args = append(fault.Args, loaded.With...)
+		}
+		loaded.Faults[i] = fault
+	}
+	for _, path := range loaded.Again {
+		from, wanted, _ := strings.Cut(path, "/")
+		others := loadGroup(t, from).Faults
+		at := slices.IndexFunc(others, func(f fault) bool { return f.Name == wanted })
+		if at < 0 {
+			t.Fatalf("%s: there is no fault %s", name, path)
+		}
+		loaded.Faults = append(loaded.Faults, others[at])
 	}
 	return loaded
 }
@@ -88,6 +113,7 @@ func TestFaults(t *testing.T) {
 			if _, err := os.Stat(crdFolder()); group.NeedsCRDs && err != nil {
 				t.Skip("needs the CRDs of Traefik and the Gateway API in", crdFolder())
 			}
+			rebuilt = rebuilt || strings.Contains(group.Setup, "./rig up")
 			must(t, group.Setup)
 			for _, fault := range group.Faults {
 				t.Run(fault.Name, fault.run)
@@ -97,27 +123,20 @@ func TestFaults(t *testing.T) {
 }
 
 func (f fault) run(t *testing.T) {
-	if f.Skip != "" {
-		t.Skip(f.Skip)
-	}
-	t.Cleanup(func() {
-		if f.Up != "" {
-			must(t, "./rig up")
-		}
-		must(t, f.Mend)
-		settle(t, healthyRequest, true)
-	})
 	if f.Up != "" {
+		rebuilt = true
 		must(t, f.Up+" ./rig up")
+	} else {
+		t.Cleanup(func() {
+			must(t, f.Mend)
+			settle(t, healthyRequest, true)
+		})
 	}
 	must(t, f.Break)
 	works := cmp.Or(f.Works, healthyRequest)
 	settle(t, works, f.Cause == "")
 
 	args, saved := f.Args, filepath.Join(t.TempDir(), "run.json")
-	if len(args) == 0 {
-		args = []string{healthyURL}
-	}
 	live := onClient(t, slices.Concat([]string{"env"}, f.Env, []string{binary}, args, []string{"-o", "json", "--save", saved})...)
 	var report diagnosis.Report
 	if err := json.Unmarshal([]byte(live.stdout), &report); err != nil {
@@ -139,6 +158,10 @@ func (f fault) run(t *testing.T) {
 		if done := onClient(t, "sh", "-c", fixes[0].Command); done.exit != 0 {
 			t.Fatalf("the fix failed: %s", done.stderr)
 		}
+		settle(t, works, true)
+	}
+	if f.FixOn != "" && !t.Failed() {
+		must(t, shell.Join("on", f.FixOn, "sh", "-c", strings.ReplaceAll(report.Causes[0].Fix[0].Command, "sudo ", "")))
 		settle(t, works, true)
 	}
 }

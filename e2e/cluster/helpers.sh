@@ -51,3 +51,33 @@ redirect_to_tls() {
   roll ingress deploy/traefik
   until on client curl -sIm2 http://web.example.test:30080/ | grep -qi ^location; do sleep 0.3; done
 }
+
+# between MATCH… drops packets on the network between the hosts, as a cloud's security group does, until unblock.
+between() { on_switch nft "add table bridge cloud; add chain bridge cloud group {type filter hook forward priority 0;}; add rule bridge cloud group $* drop"; }
+unblock() { on_switch nft delete table bridge cloud; }
+
+# signal_proxy SIGNAL NODE
+signal_proxy() { on "$2" sh -c "kill -$1 \$(pidof kube-proxy)"; }
+
+# visitor NAMESPACE NODE JSON-FIELDS starts a pod to trace from.
+visitor() {
+  k -n "$1" run visitor --image busybox:1.35 --overrides "{\"spec\": {\"nodeName\": \"$2\", \"terminationGracePeriodSeconds\": 0 ${3:+, $3}}}" -- sleep 600
+  k -n "$1" wait --for condition=Ready pod/visitor --timeout 60s
+}
+
+# edit_corefile SED-SCRIPT changes CoreDNS's configuration and replaces its pods, until restore_corefile.
+edit_corefile() {
+  on n1 sh -c 'kubectl -n kube-system get configmap coredns -o jsonpath={.data.Corefile} >/run/Corefile'
+  load_corefile "$1"
+}
+load_corefile() {
+  on n1 sh -c 'sed -e "s/lameduck 5s//" -e "$0" /run/Corefile | kubectl -n kube-system create configmap coredns --from-file Corefile=/dev/stdin --dry-run=client -o yaml | kubectl replace -f -' "$1"
+  k -n kube-system delete pod -l k8s-app=kube-dns --now
+}
+restore_corefile() { load_corefile '' && roll kube-system deploy/coredns; }
+
+move_flannel() {
+  set_field kube-flannel ds/kube-flannel-ds /spec/template/spec/containers/0/args/2 "\"--iface=$1\""
+  k -n kube-flannel delete pod --all --now
+  roll kube-flannel ds/kube-flannel-ds
+}

@@ -145,7 +145,7 @@ func (w *walk) bracketEntry(door *entry, behind *backend) {
 		if possible {
 			w.add(door.step, finding{
 				code: code, strength: candidate, predicts: predicts, summary: summary, subjects: []string{subject},
-				evidence: facts, fix: []diagnosis.Fix{{Text: fix}}, checks: c.lookInside(nodes...),
+				evidence: facts, fix: []diagnosis.Fix{{Text: fix}}, checks: c.nodeChecks(nodes...),
 			})
 		}
 	}
@@ -156,7 +156,7 @@ func (w *walk) bracketEntry(door *entry, behind *backend) {
 			fmt.Sprintf("A security group or a firewall on the way may keep port %d from %s.", port, name), fmt.Sprintf("Allow TCP port %d from the client to the node.", port))
 	}
 	c.ruleOutNodes()
-	w.leads = append(w.leads, c.lookInside(nodes...)...)
+	w.leads = append(w.leads, c.nodeChecks(nodes...)...)
 	if len(works.otherPort) > 0 {
 		w.ruledOut = append(w.ruledOut, diagnosis.Dismissal{
 			Text: "forwarding on the node, and the overlay", Why: fmt.Sprintf("port %d at the same address leads to the same pods, and works", works.otherPort[0].Port),

@@ -86,7 +86,7 @@ func (w *walk) addressesLookedUp(host string) *naming {
 	if host == "localhost" && len(w.facts.Attempts) > 0 {
 		return &naming{addresses: []netip.Addr{loopback, netip.IPv6Loopback()}, source: typed, by: "the URL", byHand: true}
 	}
-	if name = w.addressesTried(host); len(name.addresses) == 0 && name.failure == "" && w.from == nil {
+	if name = w.addressesTried(host); len(name.addresses) == 0 && name.failure == "" && w.sender == nil {
 		w.ask(evidence.Resolve{Name: host})
 	}
 	return name

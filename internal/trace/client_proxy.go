@@ -21,7 +21,7 @@ type proxying struct {
 }
 
 func (w *walk) chooseProxy() *proxying {
-	if len(w.client.Addresses) == 0 && w.from == nil {
+	if len(w.client.Addresses) == 0 && w.sender == nil {
 		w.ask(evidence.Surroundings{})
 	}
 	proxy := &proxying{
@@ -88,8 +88,8 @@ func (w *walk) curlUsesProxy(at *step) {
 }
 
 func (w *walk) exemptFromProxy() diagnosis.Fix {
-	if w.from != nil && w.from.pod != nil {
-		return change(w.source(w.from.pod), "", "Add %s to no_proxy and NO_PROXY in the pod's environment, and .svc and .cluster.local with it.", w.url.Host)
+	if w.sender != nil && w.sender.pod != nil {
+		return change(w.source(w.sender.pod), "", "Add %s to no_proxy and NO_PROXY in the pod's environment, and .svc and .cluster.local with it.", w.url.Host)
 	}
 	return advice(fmt.Sprintf(`export no_proxy="${no_proxy:-$NO_PROXY},"%s; export NO_PROXY="$no_proxy"`, shell.Quote(w.url.Host)), "Exempt %s from the proxy.", w.url.Host)
 }

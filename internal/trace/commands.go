@@ -90,7 +90,7 @@ func (w *walk) pin() netip.Addr {
 }
 
 func (w *walk) verifyCommand() string {
-	if !w.root.IsURL() || w.from != nil || w.onBehalf() {
+	if !w.root.IsURL() || w.sender != nil || w.onBehalf() {
 		return w.again()
 	}
 	if w.symptoms != 0 && effectsOf(w.tries)&served != 0 {

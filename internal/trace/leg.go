@@ -220,7 +220,7 @@ func (c *carriage) followPackets(failing bool) {
 	}
 	c.list(allNodes)
 	plugin := c.plugin()
-	c.cluster.Routed = slices.Contains([]string{"flannel", "Canal"}, plugin.name) || c.hasOverlayDevice()
+	c.cluster.Routed = plugin.carrier == evidence.Flannel && plugin.backend == "host-gw" || c.hasOverlayDevice()
 	switch {
 	case plugin.eBPF:
 		c.hop("cni").unknown("%s carries packets in eBPF programs, which cannot be seen from here", plugin.name)
@@ -236,7 +236,7 @@ func (c *carriage) followPackets(failing bool) {
 	}
 	c.describe()
 	c.judgePolicies()
-	c.judgeProxy()
+	c.judgeKubeProxy()
 	for _, j := range c.journeys {
 		c.judgeJourney(j)
 	}
@@ -247,7 +247,10 @@ func (c *carriage) followPackets(failing bool) {
 }
 
 func (c *carriage) hasOverlayDevice() bool {
-	return c.start != nil && (c.cluster.Stack(c.start.Name).Link("flannel.1") != nil || c.cluster.Stack(c.start.Name).Link("vxlan.calico") != nil)
+	return c.start != nil && slices.ContainsFunc([]string{"flannel.1", "vxlan.calico", "tunl0"}, func(name string) bool {
+		link := c.cluster.Stack(c.start.Name).Link(name)
+		return link != nil && len(link.Addresses) > 0
+	})
 }
 
 // hop is the leg's line of the ladder for one kind of fault. The lines stand between the Service and its pods.

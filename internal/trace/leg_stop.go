@@ -150,12 +150,12 @@ func (c *carriage) sourceAt(to party) party {
 		}
 		// Policy is enforced before the masquerade of the node that enforces it.
 		if first := visits[0]; first.Packet.From != first.Arrived.From && to.node != c.start {
-			return party{node: c.start, address: first.Packet.From}
+			return party{c.from.pod, c.from.node, first.Packet.From}
 		}
 		return c.from
 	}
-	if c.door != nil && c.door.service != nil && c.door.service.LocalTraffic != evidence.Yes && to.node != c.start {
-		return party{node: c.start}
+	if c.door != nil && c.door.service != nil && c.door.service.LocalTraffic != evidence.Yes && c.start != nil && to.node != c.start {
+		return party{address: ofFamily(c.start.Internal, to.address)}
 	}
 	return c.from
 }
@@ -175,7 +175,7 @@ func (c *carriage) suspects() {
 	suspect := func(code diagnosis.Code, predicts effect, summary, fix string) {
 		c.blame(finding{
 			code: code, strength: candidate, predicts: predicts, summary: summary, subjects: subjects,
-			evidence: facts, fix: []diagnosis.Fix{{Text: fix}}, checks: c.lookInside(c.nodes...),
+			evidence: facts, fix: []diagnosis.Fix{{Text: fix}}, checks: c.nodeChecks(c.nodes...),
 		})
 	}
 	if c.start == nil || c.behind != nil && len(c.members) == 0 {
@@ -209,8 +209,8 @@ func (c *carriage) ruleOutNodes() {
 	}
 }
 
-// lookInside gives the checks that would show more of some nodes: their state, or else their counters during a request.
-func (c *carriage) lookInside(nodes ...string) []diagnosis.Check {
+// nodeChecks gives the checks that would show more of some nodes: their state, or else their counters during a request.
+func (c *carriage) nodeChecks(nodes ...string) []diagnosis.Check {
 	var checks []diagnosis.Check
 	if c.facts.Cluster.Server != "" && !c.target.NodeAccess {
 		checks = append(checks, diagnosis.Check{Where: onClient, Command: c.again("--nodes"), Why: "looks inside the nodes, through a short-lived privileged pod on each"})

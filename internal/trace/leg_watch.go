@@ -23,10 +23,10 @@ func (c *carriage) ports() []int {
 
 // watch asks for the nodes' counters to be read around one more request.
 func (c *carriage) watch() {
-	if c.request == nil || len(c.nodes) == 0 || !c.target.NodeAccess || c.refused(evidence.Inspect{Node: c.nodes[0], Part: evidence.NetworkPart}) {
+	if c.leg.request == nil || len(c.nodes) == 0 || !c.target.NodeAccess || c.refused(evidence.Inspect{Node: c.nodes[0], Part: evidence.NetworkPart}) {
 		return
 	}
-	question := evidence.Watch{Nodes: c.nodes, Request: c.request, Ports: c.ports()}
+	question := evidence.Watch{Nodes: c.nodes, Request: c.leg.request, Ports: c.ports()}
 	c.ask(question)
 	if watched, found := c.facts.Watches[question.Key()]; found && !watched.Served {
 		c.watched = &watched
@@ -136,7 +136,7 @@ func (c *carriage) filteredUpstream() bool {
 	case arrived == evidence.Yes || c.explained || !c.cleared() || c.behind.mayBeDown():
 		return false
 	case len(c.overlayWorks) > 0, len(c.far()) == 0:
-		f.strength, f.checks = suggested, c.lookInside(node)
+		f.strength, f.checks = suggested, c.nodeChecks(node)
 	default:
 		return false
 	}

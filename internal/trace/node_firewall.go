@@ -116,7 +116,7 @@ func (c *carriage) weighByCounter(f *finding, node string, rule *netfilter.Rule)
 	case during, len(c.tries) == 0:
 		f.strength = seen
 	default:
-		f.strength, f.checks = suggested, c.lookInside(node)
+		f.strength, f.checks = suggested, c.nodeChecks(node)
 		if rule.Packets > 0 {
 			f.evidence = append(f.evidence, cite(c.ruleSource(node, rule), "it has counted %s", count(int(rule.Packets), "packet")))
 		}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/lasthop/lasthop/diagnosis"
-	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/model/journey"
 	"github.com/lasthop/lasthop/internal/shell"
 )
@@ -55,7 +54,7 @@ func (c *carriage) reversePath(j journey.Journey) finding {
 		way = "would answer it by " + back.Device
 	}
 	return finding{
-		code: diagnosis.NodeRPFilter, strength: seen, predicts: c.lost, subjects: []string{nodeSubject(node)},
+		code: diagnosis.NodeRPFilter, strength: seen, predicts: c.lost | c.noWay, subjects: []string{nodeSubject(node)}, // it drops ARP requests too
 		brief:    fmt.Sprintf("%s drops the packet from %s by reverse-path filtering", node, source),
 		summary:  fmt.Sprintf("Reverse-path filtering on %s drops the packet from %s: it arrives on %s, and the node %s.", node, source, visit.In, way),
 		evidence: append([]observation{c.citeSysctl(node, visit.Setting)}, c.citeRoute(node, source)...),

@@ -51,7 +51,7 @@ func (w *walk) startAt(ref evidence.Ref) *origin {
 	} else {
 		w.startInPod(o)
 	}
-	w.from, w.clientName = o, o.vantage.HostName()
+	w.sender, w.clientName = o, o.vantage.HostName()
 	if host := w.facts.Hosts[w.clientName]; host != nil {
 		w.client.Merge(host)
 	}
@@ -145,7 +145,7 @@ func (w *walk) straightToPods(behind *backend, dialled netip.Addr) []evidence.At
 		if !address.IsValid() || address == dialled || m.port == 0 {
 			return nil
 		}
-		w.askOnFailure(noConnection, evidence.Probe{Aim: evidence.Aim{Way: evidence.Direct, Address: address, Port: m.port}, From: w.from.vantage, Tries: 1})
+		w.askOnFailure(noConnection, evidence.Probe{Aim: evidence.Aim{Way: evidence.Direct, Address: address, Port: m.port}, From: w.sender.vantage, Tries: 1})
 		tries = append(tries, latest(where(w.facts.Attempts, func(a evidence.Attempt) bool {
 			return a.From == w.clientName && a.Way == evidence.Direct && a.Address == address && a.Port == m.port
 		}))...)
@@ -167,7 +167,7 @@ func (w *walk) enterFromInside(found *resolution) (behind *backend, to netip.Add
 		return w.enterByAddress(found.naming), to
 	}
 	if !to.IsValid() && !service.Headless && len(service.ClusterIPs) > 0 {
-		to = ofFamily(service.ClusterIPs, w.from.address)
+		to = ofFamily(service.ClusterIPs, w.sender.address)
 	}
 	front, wanted := behindKubeProxy, evidence.PortRef{Number: w.url.Port}
 	port, hasPort := servicePort(service, wanted)
@@ -196,8 +196,8 @@ func (w *walk) enterByAddress(name *naming) *backend {
 		return nil
 	}
 	address := name.first()
-	if address.IsLoopback() && w.from.pod != nil {
-		behind := w.backendOf([]*evidence.Pod{w.from.pod}, w.url.Port, behindKubeProxy)
+	if address.IsLoopback() && w.sender.pod != nil {
+		behind := w.backendOf([]*evidence.Pod{w.sender.pod}, w.url.Port, behindKubeProxy)
 		behind.scheme, behind.forwarded = w.url.Scheme, true
 		w.arrive(behind)
 		return nil

@@ -57,7 +57,7 @@ func (c *carriage) sizeChecks() []diagnosis.Check {
 		command := shell.Join("ping", "-c2", to) + "; " + shell.Join("ping", "-c2", "-M", "do", "-s", strconv.Itoa(device.MTU-headers), to)
 		return []diagnosis.Check{onNode(c.start.Name, command, "shows whether small packets cross where full ones do not")}
 	}
-	return c.lookInside(c.start.Name)
+	return c.nodeChecks(c.start.Name)
 }
 
 func (c *carriage) deviceToward(address netip.Addr) *evidence.Link {

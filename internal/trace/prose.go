@@ -75,8 +75,8 @@ func route(attempt evidence.Attempt) string {
 
 func (w *walk) citeTries(attempts []evidence.Attempt, total int) observation {
 	first := attempts[0]
-	if w.from != nil && first.From == w.clientName && first.Outcome != evidence.Unresolved {
-		return cite(first.Source, "%s %s, from %s", results(attempts, total), route(first), w.from.ref.Name)
+	if w.sender != nil && first.From == w.clientName && first.Outcome != evidence.Unresolved {
+		return cite(first.Source, "%s %s, from %s", results(attempts, total), route(first), w.sender.ref.Name)
 	}
 	if first.Outcome == evidence.Unresolved {
 		return cite(first.Source, "%s does not resolve", first.Name)
@@ -103,9 +103,9 @@ func (w *walk) summary(verdict diagnosis.Verdict) string {
 	outcome := results(w.tries, len(w.tries))
 	switch {
 	case verdict == diagnosis.Clear && w.target.Object.Kind == evidence.KindDNSName:
-		return fmt.Sprintf("The name resolves in %s.", w.from.ref.Title())
+		return fmt.Sprintf("The name resolves in %s.", w.sender.ref.Title())
 	case verdict == diagnosis.Clear && w.guessedScheme:
-		return fmt.Sprintf("The connection gets through from %s.", w.from.ref.Title())
+		return fmt.Sprintf("The connection gets through from %s.", w.sender.ref.Title())
 	case verdict == diagnosis.Clear && w.symptoms != 0:
 		return fmt.Sprintf("The request gets through, and %s itself answers %s.", w.answerer, outcome)
 	case verdict == diagnosis.Clear && w.answerer != "":

@@ -25,8 +25,8 @@ func isKubeProxys(rule *netfilter.Rule) bool {
 	return rule.Table == "kube-proxy" || hasPrefix(rule.Chain, "KUBE-SERVICES", "KUBE-EXTERNAL-SERVICES", "KUBE-PROXY-FIREWALL", "KUBE-FW-", "KUBE-SOURCE-RANGES")
 }
 
-// judgeProxy finds what is wrong with kube-proxy on the first node, by the API alone.
-func (c *carriage) judgeProxy() {
+// judgeKubeProxy finds what is wrong with kube-proxy on the first node, by the API alone.
+func (c *carriage) judgeKubeProxy() {
 	if !c.throughService() || c.start == nil || len(c.members) == 0 {
 		return
 	}
@@ -36,7 +36,7 @@ func (c *carriage) judgeProxy() {
 	}
 	// Its rules outlive it, so with the node in view only they can say whether it is missed.
 	if f, down, _ := c.proxyFault(c.start); down && c.cluster.Host(c.start.Name) == nil {
-		f.strength, f.predicts, f.checks = min(f.strength, suggested), c.failures(), append(f.checks, c.lookInside(c.start.Name)...)
+		f.strength, f.predicts, f.checks = min(f.strength, suggested), c.failures(), append(f.checks, c.nodeChecks(c.start.Name)...)
 		c.blame(f)
 	}
 }

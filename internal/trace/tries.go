@@ -113,10 +113,10 @@ func (w *walk) probe(address netip.Addr, port, tries int) evidence.Probe {
 
 // vantage is where the user's request is sent from.
 func (w *walk) vantage() evidence.Vantage {
-	if w.from == nil {
+	if w.sender == nil {
 		return evidence.Vantage{}
 	}
-	return w.from.vantage
+	return w.sender.vantage
 }
 
 // repeat asks for more tries, so that each of several endpoints gets its turn.

@@ -16,8 +16,8 @@ type walk struct {
 	url  evidence.URL
 	host string
 
-	// from is nil for a request that starts outside the cluster.
-	from *origin
+	// sender is nil for a request that starts outside the cluster.
+	sender *origin
 	// guessedScheme says that the port may speak anything, so that only a missing connection is a fault.
 	guessedScheme bool
 
