@@ -32,10 +32,10 @@ type scenario struct {
 	more  string
 	files string
 	// terminal is a transcript. target is a URL, and defaults to blogURL, unless object is set.
-	terminal string
-	target   string
-	object   evidence.Ref
-	want     judge.Want
+	terminal     string
+	target       string
+	object, from evidence.Ref
+	want         judge.Want
 	// candidate must be among the possible causes, and warning among the warnings.
 	candidate, warning diagnosis.Code
 }
@@ -88,7 +88,7 @@ func (s scenario) evidence(t testing.TB) (*evidence.Evidence, evidence.Target) {
 			t.Fatal(err)
 		}
 	}
-	target := evidence.Target{Object: s.object, Namespace: "default"}
+	target := evidence.Target{Object: s.object, From: s.from, Namespace: "default"}
 	if s.object.Name == "" {
 		parsed, err := url.Parse(cmp.Or(s.target, blogURL))
 		if err != nil {
