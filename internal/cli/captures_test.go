@@ -14,10 +14,8 @@ import (
 // captureFolder holds the output of standard commands on the test cluster, one archive for each injected fault.
 const captureFolder = "../../../shared/captures"
 
-// outOfSight are the faults inside a node or in a route of another kind. They must be undetermined, and not misnamed.
-var outOfSight = []string{
-	"filtered-on-the-way", "forward-rejected", "nodeport-filtered", "peer-route-lost", "vxlan-filtered", "route-in-other-namespace", "v2-rule-on-v3",
-}
+// outOfSight are the faults in a route of another kind. They must be undetermined, and not misnamed.
+var outOfSight = []string{"route-in-other-namespace", "v2-rule-on-v3"}
 
 func TestCaptures(t *testing.T) {
 	wants, _ := filepath.Glob(filepath.Join(captureFolder, "*.want.json"))
@@ -37,9 +35,6 @@ func TestCaptures(t *testing.T) {
 			}
 			if err != nil {
 				t.Fatal(err)
-			}
-			if slices.Contains(want.Args, "--from") || strings.HasPrefix(want.Args[0], "helm/") {
-				t.Skip("lasthop has no --from and no helm/ target")
 			}
 			want.OutOfSight = slices.Contains(outOfSight, filepath.Base(stem))
 			run(append(want.Args, "-f", stem+".tar.gz", "-o", "json")...).judge(t, want.Want)

@@ -113,7 +113,13 @@ func (w *walk) check(question evidence.Question, why string) diagnosis.Check {
 	case evidence.Listing:
 		check.Command = w.getCommand(q)
 	case evidence.Probe:
-		check.Command = w.probeCommand(q.Aim)
+		check = w.runAt(q.From, w.probeCommand(q.Aim), why)
+	case evidence.Query:
+		check = w.runAt(q.From, queryCommand(q), why)
+	case evidence.NameSettings:
+		check = w.runAt(q.Of, "cat /etc/resolv.conf", why)
+	case evidence.Ping:
+		check = w.runAt(q.From, shell.Join("ping", "-c2", q.To.String()), why)
 	case evidence.Resolve:
 		check.Command = shell.Join("getent", "ahosts", q.Name)
 	case evidence.Surroundings:
@@ -138,6 +144,24 @@ func (w *walk) check(question evidence.Question, why string) diagnosis.Check {
 		check.Command = w.kubectl(q.Namespace, words...)
 	}
 	return check
+}
+
+// runAt is a check that is run on the client, on a node, or through kubectl in a pod.
+func (w *walk) runAt(at evidence.Vantage, command, why string) diagnosis.Check {
+	switch {
+	case at.Kind == evidence.KindNode:
+		return onNode(at.Name, command, why)
+	case at.Name != "":
+		command = w.on(at.Ref, "exec", "--") + " " + command
+	}
+	return diagnosis.Check{Where: onClient, Command: command, Why: why}
+}
+
+func queryCommand(query evidence.Query) string {
+	if !query.Server.IsValid() {
+		return shell.Join("nslookup", query.Name)
+	}
+	return shell.Join("nslookup", query.Name+".", query.Server.String())
 }
 
 // printable is a question that knows its own command.

@@ -11,6 +11,8 @@ import (
 	"github.com/lasthop/lasthop/internal/model/routing"
 )
 
+var routers = []evidence.ProgramName{evidence.Traefik, evidence.IngressNginx, evidence.OtherRouter}
+
 // controller is an ingress controller, as one of its pods or its workload shows it.
 type controller struct {
 	routing.Router
@@ -41,9 +43,9 @@ func namedLikeTraefik(name string) bool {
 // controllerIn returns the controller that an object runs, or nil.
 func (w *walk) controllerIn(meta *evidence.Meta, spec evidence.Maybe[evidence.PodSpec]) *controller {
 	c := &controller{meta: meta, labels: meta.Labels, spec: spec.Value}
-	container, found := find(spec.Value.Containers, func(c evidence.Container) bool { return c.Program != nil && c.Program.Name != evidence.MeshProxy })
+	container, found := find(spec.Value.Containers, func(c evidence.Container) bool { return c.Program != nil && slices.Contains(routers, c.Program.Name) })
 	switch {
-	case len(spec.Value.Containers) == 1 && !found && spec.Value.Containers[0].Program != nil: // a mesh's proxy on its own is its gateway
+	case len(spec.Value.Containers) == 1 && !found && spec.Value.Containers[0].Program != nil && spec.Value.Containers[0].Program.Name == evidence.MeshProxy: // a mesh's proxy on its own is its gateway
 		container.Program = &evidence.Program{Name: evidence.OtherRouter}
 	case !spec.Known && namedLikeTraefik(meta.Name):
 		container.Program = &evidence.Program{Name: evidence.Traefik}

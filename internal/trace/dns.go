@@ -190,9 +190,11 @@ func (w *walk) query(r *resolution, name string, server netip.Addr) (lookup evid
 // lookUpCandidates goes through the search path. A tool that did so itself has the last word.
 func (w *walk) lookUpCandidates(r *resolution) {
 	names := r.candidates
-	if whole, found := w.lookupAt(r, r.asked, r.server); found && (whole.Searched || !whole.Server.IsValid()) {
+	if own, found := w.lookupAt(r, r.asked, r.server); found && (own.Searched || !own.Server.IsValid()) {
 		names = []string{r.asked}
-	} else if w.asksClusterDNS(r) && !slices.Contains(names, r.control()) {
+	}
+	whole := len(names) == 1
+	if w.asksClusterDNS(r) && !slices.Contains(names, r.control()) {
 		names = append(slices.Clone(names), r.control())
 	}
 	waiting, complete := false, true
@@ -204,7 +206,7 @@ func (w *walk) lookUpCandidates(r *resolution) {
 			continue
 		}
 		r.lookups = append(r.lookups, lookup)
-		if failed(lookup) && (r.inCluster(name) || len(names) == 1 && r.service != nil || lookup.Result != evidence.ServerSilent && unanswered(lookup)) {
+		if failed(lookup) && (r.inCluster(name) || whole && r.service != nil || lookup.Result != evidence.ServerSilent && unanswered(lookup)) {
 			r.outage = append(r.outage, lookup)
 		}
 		if meant && len(lookup.Addresses) > 0 {

@@ -178,7 +178,7 @@ func (w *walk) upstreamCutOff(pod *evidence.Pod, upstream netip.Addr) bool {
 // capturedBySearch finds a search domain, usually one with a wildcard record, that answers for a name which has its own address.
 func (w *walk) capturedBySearch(r *resolution) {
 	meant := cmp.Or(r.serviceName(), r.asked)
-	own, found := find(r.lookups, func(l evidence.Lookup) bool { return l.Name == meant && len(l.Addresses) > 0 })
+	own, found := find(r.lookups, func(l evidence.Lookup) bool { return l.Name == meant && l.Found == "" && len(l.Addresses) > 0 })
 	if r.winner == "" || r.winner == meant || r.inCluster(r.winner) || !strings.HasPrefix(r.winner, r.asked+".") || strings.Count(r.asked, ".") == 0 || found && overlap(own.Addresses, r.addresses) {
 		return
 	}

@@ -81,7 +81,7 @@ func TestKernelAndProxy(t *testing.T) {
 	run(t, []scenario{
 		{name: "forwarding off", terminal: onBeta("timeout", "ip_forward = 1", "ip_forward = 0"), want: confirmed(diagnosis.NodeIPForwardOff, "beta")},
 		{name: "strict reverse path, and routes that agree", terminal: onAlpha("timeout", "rp_filter = 0", "rp_filter = 1"), want: undetermined()},
-		{name: "strict reverse path", terminal: "$ ip -br addr\neth0 UP 10.0.0.9/24\n" + onAlpha("timeout", "rp_filter = 0", "rp_filter = 1", "default via", "10.0.0.9 dev cni0\ndefault via"), want: confirmed(diagnosis.NodeRPFilter)},
+		{name: "strict reverse path", terminal: "$ ip -br addr\neth0 UP 10.0.0.9/24\n" + onAlpha("timeout", "rp_filter = 0", "rp_filter = 1", "default via", "10.0.0.9 dev cni0\ndefault via"), want: is(diagnosis.NodeRPFilter)},
 		{name: "conntrack full", terminal: onAlpha("timeout") + conntrack("65536"), want: confirmed(diagnosis.NodeConntrackFull, "131072")},
 		{name: "conntrack busy", terminal: onAlpha("timeout") + conntrack("50000"), want: undetermined()},
 		{name: "no rule for the port", terminal: onAlpha("refused", nodePort, ""), want: is(diagnosis.ProxyStaleRules)},

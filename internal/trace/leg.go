@@ -285,9 +285,17 @@ func (c *carriage) hop(name string) *step {
 func (c *carriage) blame(f finding) {
 	c.explained = c.explained || f.strength > candidate && (len(c.tries) == 0 || f.predicts&(c.symptoms|effectsOf(c.inside)) != 0)
 	same := func(other *finding) bool { return other.summary == f.summary }
-	if !slices.ContainsFunc(c.findings, same) {
-		f.evidence = append(slices.Clip(f.evidence), c.shown...)
-		c.add(c.hop(f.code.Hop()), f)
+	if slices.ContainsFunc(c.findings, same) {
+		return
+	}
+	f.evidence = append(slices.Clip(f.evidence), c.shown...)
+	switch hop := f.code.Hop(); {
+	case f.brief != "" || c.hops[hop] != nil:
+		c.add(c.hop(hop), f)
+	case c.behind != nil && c.behind.podStep != nil: // with nothing to say on a line, it gets none
+		c.add(&step{hop: hop, order: c.behind.podStep.order - 1}, f)
+	default:
+		c.add(&step{hop: hop, order: len(c.steps)}, f)
 	}
 }
 
@@ -308,7 +316,7 @@ func (c *carriage) describe() {
 	}
 	if len(crossings) > 0 {
 		at := c.hop("overlay")
-		at.unknown("the rules and routes of both ends let it cross from %s by %s", at.subject, transportOf(crossings[0]))
+		at.unknown("%s by %s: the rules and routes of both ends let it through", at.subject, transportOf(crossings[0]))
 		if len(c.overlayWorks) > 0 {
 			at.status = diagnosis.StatusOK
 		}

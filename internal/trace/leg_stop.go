@@ -39,9 +39,14 @@ func (c *carriage) judgeJourney(j journey.Journey) {
 	if f.code == "" {
 		return
 	}
-	if doubts := j.Doubts(); len(doubts) > 0 && !f.proven {
+	// An interface's own rp_filter, which is seldom shown, seldom loosens the node's.
+	switch doubts := where(j.Doubts(), func(doubt string) bool { return !strings.Contains(doubt, ".rp_filter") }); {
+	case f.proven:
+	case len(doubts) > 0:
 		f.strength, f.brief = candidate, ""
 		f.summary += " That rests on a guess: " + doubts[0] + "."
+	case len(j.Doubts()) > 0 && f.code == diagnosis.NodeRPFilter:
+		f.strength = suggested
 	}
 	// A request that gets through refutes a fault that every one would meet.
 	if effectsOf(c.tries)&served != 0 && !f.proven && !slices.ContainsFunc(c.journeys, passes) && len(c.addressesOf(c.url.Host).addresses) < 2 {
@@ -194,7 +199,7 @@ func (c *carriage) suspects() {
 		suspect(diagnosis.ProxyStaleRules, c.failures(), fmt.Sprintf("kube-proxy on %s may have no rule, or an old one, for %s.", node, c.to), "Restart kube-proxy on the node, and read its log.")
 	}
 	if c.origin() == journey.FromPod && len(c.overlayWorks) == 0 {
-		suspect(diagnosis.NodeForwardDropped, c.lost|c.noWay, fmt.Sprintf("The FORWARD chain of %s may drop the pods' traffic.", listOf(c.nodes, itself)), "Accept forwarded traffic to and from the pod network.")
+		suspect(diagnosis.NodeForwardDropped, c.lost|c.noWay&unreachable, fmt.Sprintf("The FORWARD chain of %s may drop the pods' traffic.", listOf(c.nodes, itself)), "Accept forwarded traffic to and from the pod network.")
 	}
 }
 

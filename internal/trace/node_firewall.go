@@ -62,7 +62,7 @@ func enforcesPolicy(rule *netfilter.Rule) bool {
 func (c *carriage) firewallFault(j journey.Journey) finding {
 	last := j.Last()
 	node, rule := last.Node, last.Rule
-	verb, culprit := "drops", fmt.Sprintf("a rule in %s", rule.Chain)
+	verb, culprit := "drops", fmt.Sprintf("a rule in chain %s", rule.Chain)
 	if rule.Position == 0 {
 		culprit = fmt.Sprintf("the policy of %s", rule.Chain)
 	}
@@ -75,7 +75,7 @@ func (c *carriage) firewallFault(j journey.Journey) finding {
 			f.predicts |= c.noWay
 		}
 	}
-	f.brief = fmt.Sprintf("%s on %s %s %s", culprit, node, verb, c.packetIn(j))
+	f.brief = fmt.Sprintf("the firewall of %s %s %s", node, verb, c.packetIn(j))
 	f.summary = fmt.Sprintf("The firewall of %s %s %s, by %s.", node, verb, c.packetIn(j), culprit)
 	f.fix = c.openFirewall(last)
 	switch {

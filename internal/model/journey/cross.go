@@ -70,7 +70,7 @@ func (c *Cluster) isAddressOf(node string, address netip.Addr) bool {
 
 func (c *Cluster) unwrapped(j Journey, crossing Crossing, arrive func(Journey, string)) {
 	last, to := j.Last(), crossing.To
-	forNode := c.isAddressOf(to, last.Packet.To) && c.Pods[last.Packet.To] == "" && !c.inPodRange(to, last.Packet.To)
+	forNode := c.isAddressOf(to, last.Packet.To) && !c.onPodSide(to, last.Packet.To)
 	byDefault := last.Route != nil && last.Route.To.Bits() == 0
 	if c.Routed && !forNode && !c.isAddressOf(to, last.NextHop) && (byDefault || crossing.Link.Kind == "bridge" || c.Host(to) != nil) {
 		c.end(j, Misrouted, to)
@@ -92,9 +92,13 @@ func (c *Cluster) unwrapped(j Journey, crossing Crossing, arrive func(Journey, s
 	}
 }
 
-func (c *Cluster) inPodRange(node string, address netip.Addr) bool {
-	known := c.Facts.Nodes.Get(evidence.Ref{Kind: evidence.KindNode, Name: node})
-	return known != nil && slices.ContainsFunc(known.PodCIDRs.Value, func(network netip.Prefix) bool { return network.Contains(address) })
+// onPodSide reports whether an address of a node is one that it has in the pod network.
+func (c *Cluster) onPodSide(node string, address netip.Addr) bool {
+	if !c.owns(node, address) {
+		return false
+	}
+	link := c.Host(node).Owner(address)
+	return isTunnel(link) || link.Name == "cni0"
 }
 
 // throughVXLAN looks the next hop up as the kernel does: its MAC among the neighbours, and that MAC's host among the peers.
