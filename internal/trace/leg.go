@@ -293,7 +293,7 @@ func (c *carriage) blame(f finding) {
 	case f.brief != "" || c.hops[hop] != nil:
 		c.add(c.hop(hop), f)
 	case c.behind != nil && c.behind.podStep != nil: // with nothing to say on a line, it gets none
-		c.add(&step{hop: hop, order: c.behind.podStep.order - 1}, f)
+		c.add(&step{hop: hop, order: c.behind.podStep.order}, f)
 	default:
 		c.add(&step{hop: hop, order: len(c.steps)}, f)
 	}

@@ -187,8 +187,13 @@ func (c *carriage) suspects() {
 		return
 	}
 	node := c.start.Name
+	// A controller gives the same error for a closed port as for no route, and the pod is the first to ask.
+	noWay := c.noWay
+	if noWay == badGateway && len(facts) == 0 {
+		noWay = 0
+	}
 	if len(c.far()) > 0 && len(c.overlayWorks) == 0 {
-		suspect(diagnosis.OverlayBlocked, c.lost|c.noWay,
+		suspect(diagnosis.OverlayBlocked, c.lost|noWay,
 			fmt.Sprintf("Pod traffic from %s on %s to %s may be lost between the nodes.", c.from.name(), node, listOf(c.far(), itself)), c.allowTransport())
 	}
 	if c.clearedOn(node) {
