@@ -20,6 +20,28 @@ type Pod struct {
 	Container string `json:"container,omitempty"`
 	Restarts  int    `json:"restarts,omitempty"`
 	LastExit  *Exit  `json:"lastExit,omitempty"`
+	// Lingering is set when some of its containers have ended for good, with success, and others run on.
+	Lingering *Lingering `json:"lingering,omitempty"`
+	// Calls are the servers that the unfinished containers of a Job's or a hook's pod name.
+	Calls []Call `json:"calls,omitempty"`
+}
+
+// Lingering is a pod that has partly ended. A table's row shows none of the fields.
+type Lingering struct {
+	Done    []string  `json:"done,omitempty"`
+	Running []string  `json:"running,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+}
+
+// Call is a server that a container names, and that may be a Service.
+type Call struct {
+	Container string `json:"container"`
+	Host      string `json:"host"`
+	// Port is 0 if none is named. Scheme is empty for all but HTTP and HTTPS.
+	Port   int    `json:"port,omitempty"`
+	Scheme string `json:"scheme,omitempty"`
+	// InCommand is false if only a variable names it, which the container may never use.
+	InCommand bool `json:"inCommand,omitempty"`
 }
 
 // PodState is how far a pod got. The zero value is unknown.

@@ -32,6 +32,7 @@ type containerStatus struct {
 
 type containerState struct {
 	Waiting    *struct{ Reason, Message string } `json:"waiting"`
+	Running    *struct{}                         `json:"running"`
 	Terminated *struct {
 		ExitCode   int    `json:"exitCode"`
 		Reason     string `json:"reason"`
@@ -80,8 +81,19 @@ func readPod(into *evidence.Evidence, meta evidence.Meta, body *podBody) {
 	default:
 		pod.State = evidence.PodStarting
 	}
+	unfinished := status.Containers
+	if body.Spec.runsOnce() {
+		unfinished = slices.DeleteFunc(slices.Clone(unfinished), containerStatus.succeeded)
+		pod.Lingering = lingering(status.Containers)
+	}
 	if pod.State == evidence.PodRunning || pod.State == evidence.PodStarting {
-		blameContainer(pod, status.Init, status.Containers)
+		blameContainer(pod, status.Init, unfinished)
+	}
+	if status.Phase == "Failed" {
+		blameExit(pod, slices.Concat(status.Init, unfinished))
+	}
+	if meta.Owner.Kind == evidence.KindJob || meta.Annotations[evidence.HookAnnotation] != "" {
+		pod.Calls = body.calls()
 	}
 	if pod.Ready == evidence.Unknown && pod.State != "" && pod.State != evidence.PodRunning {
 		pod.Ready = evidence.No

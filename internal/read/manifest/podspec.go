@@ -19,6 +19,7 @@ type podSpec struct {
 	ServiceAccountName string      `json:"serviceAccountName"`
 	ServiceAccount     string      `json:"serviceAccount"`
 	DNSPolicy          string      `json:"dnsPolicy"`
+	RestartPolicy      string      `json:"restartPolicy"`
 	Containers         []container `json:"containers"`
 	InitContainers     []container `json:"initContainers"`
 	Volumes            []volume    `json:"volumes"`

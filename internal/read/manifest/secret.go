@@ -12,6 +12,7 @@ import (
 )
 
 type secretBody struct {
+	Type       string            `json:"type"`
 	Data       map[string]string `json:"data"`
 	StringData map[string]string `json:"stringData"`
 }
@@ -31,6 +32,10 @@ func (b *secretBody) value(key string) []byte {
 func readSecret(into *evidence.Evidence, meta evidence.Meta, body *secretBody) {
 	secret := &evidence.Secret{Meta: meta}
 	into.Secrets.Put(secret)
+	if body.Type == releaseSecretType {
+		_ = StoredRelease(into, meta, body.value("release")) // in a file, one that cannot be read was blanked
+		return
+	}
 	certificate, key := body.value("tls.crt"), body.value("tls.key")
 	block, _ := pem.Decode(certificate)
 	if block != nil {

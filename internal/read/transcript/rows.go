@@ -38,6 +38,11 @@ var rowReaders = map[evidence.Kind]rowReader{
 	evidence.KindConfigMap:          {"NAME,DATA,AGE", "", nil, nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.ConfigMap] { return &e.ConfigMaps })},
 	evidence.KindMiddleware:         {"NAME,AGE", "", nil, nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.Middleware] { return &e.Middlewares })},
 	evidence.KindNetworkPolicy:      {"NAME,POD-SELECTOR,AGE", "", []string{"POD-SELECTOR"}, policyRow},
+	evidence.KindJob:                {"NAME,STATUS,COMPLETIONS,DURATION,AGE", "CONTAINERS,IMAGES,SELECTOR", []string{"COMPLETIONS"}, jobRow},
+	evidence.KindNamespace:          {"NAME,STATUS,AGE", "", nil, nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.Namespace] { return &e.Namespaces })},
+	evidence.KindIPPool:             {"NAME,AGE", "", nil, nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.Pool] { return &e.Pools })},
+	evidence.KindValidatingWebhooks: {"NAME,WEBHOOKS,AGE", "", nil, webhooksRow},
+	evidence.KindMutatingWebhooks:   {"NAME,WEBHOOKS,AGE", "", nil, webhooksRow},
 	evidence.KindIngressRoute:       {"NAME,AGE", "", nil, customRouteRow},
 	evidence.KindIngressRouteTCP:    {"NAME,AGE", "", nil, customRouteRow},
 	evidence.KindHTTPRoute:          {"NAME,HOSTNAMES,AGE", "", nil, customRouteRow},
@@ -49,6 +54,7 @@ var rowReaders = map[evidence.Kind]rowReader{
 
 var (
 	customRouteRow = nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.CustomRoute] { return &e.CustomRoutes })
+	webhooksRow    = nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.WebhookConfiguration] { return &e.Webhooks })
 	roleRow        = nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.Role] { return &e.Roles })
 	bindingRow     = nameRow(func(e *evidence.Evidence) *evidence.Table[*evidence.Binding] { return &e.Bindings })
 )
@@ -115,6 +121,9 @@ func podRow(into *evidence.Evidence, meta evidence.Meta, row cells) {
 		state := recognise.PodState(status)
 		if state == evidence.PodFinished && pod.Restarts > 0 && status == "Completed" {
 			state = evidence.PodCrashing
+		}
+		if status == "NotReady" { // kubectl's word for one container completed and another running
+			state, pod.Lingering = evidence.PodRunning, cmp.Or(pod.Lingering, &evidence.Lingering{})
 		}
 		// A table shows an unschedulable pod as Pending, and says no more.
 		if state != pod.State && (state != evidence.PodPending || pod.State != evidence.PodUnschedulable) {
@@ -248,6 +257,7 @@ func policyRow(into *evidence.Evidence, meta evidence.Meta, row cells) {
 
 func nodeRow(into *evidence.Evidence, meta evidence.Meta, row cells) {
 	node := revise(&into.Nodes, meta)
+	node.Kubelet = cmp.Or(row["VERSION"], node.Kubelet)
 	if status, _ := row.list("STATUS"); len(status) > 0 {
 		node.Ready = evidence.TruthOf(status[0] == "Ready")
 	}
