@@ -23,7 +23,7 @@ func indexNft(text string) *contents {
 	x := &nftIndexer{}
 	for number, line := range numberedLines(text) {
 		switch {
-		case line[0] == '#' && x.chain == nil:
+		case line[0] == '#' && x.chain == nil, isWarning(line):
 		case strings.HasPrefix(line, "table "):
 			x.beginTable(line)
 		case x.table == nil:

@@ -77,16 +77,13 @@ func (j *journey) receive() Passage {
 	if switched && p.To == addressed {
 		return j.bridge()
 	}
-	j.hop = j.lookUp(query{from: p.From, to: p.To, in: p.In, mark: p.Mark})
-	if p.FromBridge != "" && p.To != addressed && j.hop.reach == away && j.hop.device == p.In {
-		return j.bridge() // The bridge itself sends on what NAT has turned back to it.
-	}
-	return j.dispatch()
+	return j.dispatch(p.To != addressed)
 }
 
-// dispatch acts on the route of a packet that came in.
-func (j *journey) dispatch() Passage {
+// dispatch routes a packet that came in.
+func (j *journey) dispatch(readdressed bool) Passage {
 	p := &j.packet
+	j.hop = j.lookUp(query{from: p.From, to: p.To, in: p.In, mark: p.Mark})
 	if p.To.IsLoopback() && !j.ipv6 && j.switchedOff(p.In, "route_localnet") {
 		return j.endBy(NoRoute, deviceSetting(p.In, "route_localnet"))
 	}
@@ -101,6 +98,9 @@ func (j *journey) dispatch() Passage {
 	}
 	if j.hop.reach == toHost {
 		return j.deliver()
+	}
+	if readdressed && p.FromBridge == j.hop.device {
+		return j.bridge() // The bridge itself sends on what NAT has turned back to it.
 	}
 	p.Out = j.hop.device
 	if !j.through(netfilter.Forward) {

@@ -110,7 +110,7 @@ func (j *journey) lookUpIn(table string, to netip.Addr) (hop, bool) {
 }
 
 // routeToStranger takes an unknown sender to be behind the interface that its request came in on, by the widest route there.
-// A table with no route through that interface sends it by default.
+// A table with no route through that interface sends it by default. Only a check of the reverse path doubts this.
 func (j *journey) routeToStranger(routes []evidence.Route, table string) *evidence.Route {
 	var widest, byDefault *evidence.Route
 	for i := range routes {
@@ -125,10 +125,10 @@ func (j *journey) routeToStranger(routes []evidence.Route, table string) *eviden
 			byDefault = r
 		}
 	}
-	if widest == nil || byDefault == nil || byDefault.Device == widest.Device {
-		if byDefault != nil {
-			return byDefault
-		}
+	switch {
+	case widest == nil, byDefault != nil && byDefault.Device == widest.Device:
+		return byDefault
+	case byDefault == nil, j.request != nil:
 		return widest
 	}
 	if j.strangerIsNear == evidence.Unknown {
