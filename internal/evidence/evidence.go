@@ -36,6 +36,21 @@ type Evidence struct {
 	Webhooks       Table[*WebhookConfiguration] `json:"webhooks,omitzero"`
 	Pools          Table[*Pool]                 `json:"pools,omitzero"`
 
+	TraefikServices Table[*TraefikService]     `json:"traefikServices,omitzero"`
+	Transports      Table[*ServersTransport]   `json:"transports,omitzero"`
+	TLSStores       Table[*TLSStore]           `json:"tlsStores,omitzero"`
+	TraefikRoutes   Table[*TraefikRoute]       `json:"traefikRoutes,omitzero"`
+	GatewayClasses  Table[*GatewayClass]       `json:"gatewayClasses,omitzero"`
+	Gateways        Table[*Gateway]            `json:"gateways,omitzero"`
+	Grants          Table[*ReferenceGrant]     `json:"grants,omitzero"`
+	HTTPRoutes      Table[*HTTPRoute]          `json:"httpRoutes,omitzero"`
+	Certificates    Table[*ManagedCertificate] `json:"certificates,omitzero"`
+	Issuers         Table[*Issuer]             `json:"issuers,omitzero"`
+	Issuances       Table[*Issuance]           `json:"issuances,omitzero"`
+	Applications    Table[*Application]        `json:"applications,omitzero"`
+	AddressPools    Table[*AddressPool]        `json:"addressPools,omitzero"`
+	Advertisements  Table[*Advertisement]      `json:"advertisements,omitzero"`
+
 	// Listings are the scopes whose objects are all here.
 	Listings    []Listing    `json:"listings,omitempty"`
 	Permissions []Permission `json:"permissions,omitempty"`
@@ -72,6 +87,11 @@ func (e *Evidence) tables() []anyTable {
 		&e.Nodes, &e.Pods, &e.Workloads, &e.Services, &e.Endpoints, &e.Ingresses, &e.IngressClasses,
 		&e.CustomRoutes, &e.Middlewares, &e.Policies, &e.ConfigMaps, &e.Secrets, &e.Events, &e.Roles, &e.Bindings,
 		&e.Namespaces, &e.Jobs, &e.Releases, &e.Webhooks, &e.Pools,
+		&e.TraefikServices, &e.Transports, &e.TLSStores,
+		&e.TraefikRoutes, &e.GatewayClasses, &e.Gateways, &e.Grants,
+		&e.HTTPRoutes, &e.Certificates, &e.Issuers, &e.Issuances,
+		&e.Applications,
+		&e.AddressPools, &e.Advertisements,
 	}
 }
 

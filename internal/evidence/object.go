@@ -39,6 +39,23 @@ const (
 	KindValidatingWebhooks Kind = "ValidatingWebhookConfiguration"
 	KindMutatingWebhooks   Kind = "MutatingWebhookConfiguration"
 	KindIPPool             Kind = "IPPool"
+
+	KindTraefikService     Kind = "TraefikService"
+	KindServersTransport   Kind = "ServersTransport"
+	KindTLSStore           Kind = "TLSStore"
+	KindGatewayClass       Kind = "GatewayClass"
+	KindGateway            Kind = "Gateway"
+	KindReferenceGrant     Kind = "ReferenceGrant"
+	KindCertificate        Kind = "Certificate"
+	KindIssuer             Kind = "Issuer"
+	KindClusterIssuer      Kind = "ClusterIssuer"
+	KindCertificateRequest Kind = "CertificateRequest"
+	KindOrder              Kind = "Order"
+	KindChallenge          Kind = "Challenge"
+	KindApplication        Kind = "Application"
+	KindIPAddressPool      Kind = "IPAddressPool"
+	KindL2Advertisement    Kind = "L2Advertisement"
+	KindBGPAdvertisement   Kind = "BGPAdvertisement"
 )
 
 // The kinds of targets that are no objects of the API.
@@ -50,6 +67,7 @@ const (
 
 var clusterKinds = []Kind{
 	KindNode, KindIngressClass, KindClusterRole, KindClusterRoleBinding, KindNamespace, KindValidatingWebhooks, KindMutatingWebhooks, KindIPPool, KindWebhook,
+	KindGatewayClass, KindClusterIssuer,
 }
 
 // Namespaced reports whether objects of the kind live in a namespace.
@@ -63,7 +81,7 @@ func (k Kind) Plural() string {
 	switch name := k.Singular(); {
 	case k == KindEndpoints:
 		return name
-	case strings.HasSuffix(name, "y"):
+	case strings.HasSuffix(name, "y") && !strings.HasSuffix(name, "ay"):
 		return strings.TrimSuffix(name, "y") + "ies"
 	case strings.HasSuffix(name, "s"):
 		return name + "es"

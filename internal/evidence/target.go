@@ -23,6 +23,12 @@ type Target struct {
 
 	// HostHeader replaces the URL's host in the Host header.
 	HostHeader string `json:"hostHeader,omitempty"`
+	// Method is empty for GET. Header has canonical keys. It and Query may hold secrets: they are matched against rules, and
+	// never printed or saved. Withheld says that there were some, so that without them a rule on either is unknown.
+	Method   string              `json:"method,omitempty"`
+	Header   map[string][]string `json:"-"`
+	Query    url.Values          `json:"-"`
+	Withheld bool                `json:"withheld,omitempty"`
 	// Pinned replaces name resolution, as curl's --resolve does.
 	Pinned   []netip.Addr `json:"pinned,omitempty"`
 	Insecure bool         `json:"insecure,omitempty"`

@@ -28,6 +28,11 @@ type apiResource struct {
 var (
 	coreResource      = apiResource{versions: []string{"v1"}}
 	appsResource      = apiResource{versions: []string{"apps/v1"}}
+	gatewayResource   = apiResource{versions: []string{"gateway.networking.k8s.io/v1", "gateway.networking.k8s.io/v1beta1"}, optional: true}
+	certResource      = apiResource{versions: []string{"cert-manager.io/v1"}, optional: true}
+	acmeResource      = apiResource{versions: []string{"acme.cert-manager.io/v1"}, optional: true}
+	argoResource      = apiResource{versions: []string{"argoproj.io/v1alpha1"}, optional: true}
+	metalResource     = apiResource{versions: []string{"metallb.io/v1beta1"}, optional: true}
 	admissionResource = apiResource{versions: []string{"admissionregistration.k8s.io/v1"}}
 	traefikResource   = apiResource{versions: []string{"traefik.io/v1alpha1", "traefik.containo.us/v1alpha1"}, optional: true, additive: true}
 )
@@ -46,7 +51,13 @@ var apiResources = map[evidence.Kind]apiResource{
 	evidence.KindJob:                {versions: []string{"batch/v1"}},
 	evidence.KindValidatingWebhooks: admissionResource, evidence.KindMutatingWebhooks: admissionResource,
 	evidence.KindIPPool:    {versions: []string{"crd.projectcalico.org/v1"}, optional: true},
-	evidence.KindHTTPRoute: {versions: []string{"gateway.networking.k8s.io/v1", "gateway.networking.k8s.io/v1beta1"}, optional: true},
+	evidence.KindHTTPRoute: gatewayResource,
+
+	evidence.KindTraefikService: traefikResource, evidence.KindServersTransport: traefikResource, evidence.KindTLSStore: traefikResource,
+	evidence.KindGatewayClass: gatewayResource, evidence.KindGateway: gatewayResource, evidence.KindReferenceGrant: gatewayResource,
+	evidence.KindCertificate: certResource, evidence.KindIssuer: certResource, evidence.KindClusterIssuer: certResource, evidence.KindCertificateRequest: certResource, evidence.KindOrder: acmeResource, evidence.KindChallenge: acmeResource,
+	evidence.KindApplication:   argoResource,
+	evidence.KindIPAddressPool: metalResource, evidence.KindL2Advertisement: metalResource, evidence.KindBGPAdvertisement: metalResource,
 }
 
 var errNotServed = errors.New("this cluster does not serve them")

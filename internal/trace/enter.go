@@ -91,6 +91,7 @@ func (w *walk) withoutEntry(door *entry) {
 	case door.router != nil:
 		door.behind = w.controllerBackend(door.router, w.url.Scheme)
 		w.arrive(door.behind)
+	case w.throughGatewayAlone(door):
 	case len(ingresses) > 0:
 		w.withoutController(ingresses[0])
 	}

@@ -61,6 +61,12 @@ func (in *inquiry) walks() ([]*walk, error) {
 		return in.traceWorkload(ref)
 	case evidence.KindDNSName:
 		return in.traceName(ref), nil
+	case evidence.KindHTTPRoute:
+		return in.traceHTTPRoute(ref)
+	case evidence.KindCertificate:
+		return in.traceCertificate(ref)
+	case evidence.KindApplication:
+		return in.traceApplication(ref)
 	case evidence.KindRelease:
 		return in.traceRelease(ref)
 	case evidence.KindWebhook:

@@ -96,11 +96,15 @@ type kindReader struct {
 }
 
 var (
-	core      = []string{""}
-	apps      = []string{"apps", "extensions"}
-	rbac      = []string{"rbac.authorization.k8s.io"}
-	admission = []string{"admissionregistration.k8s.io"}
-	traefik   = []string{"traefik.io", "traefik.containo.us"}
+	core        = []string{""}
+	apps        = []string{"apps", "extensions"}
+	rbac        = []string{"rbac.authorization.k8s.io"}
+	admission   = []string{"admissionregistration.k8s.io"}
+	gateway     = []string{"gateway.networking.k8s.io"}
+	certManager = []string{"cert-manager.io", "acme.cert-manager.io"}
+	argo        = []string{"argoproj.io"}
+	metalLB     = []string{"metallb.io"}
+	traefik     = []string{"traefik.io", "traefik.containo.us"}
 )
 
 var readers = map[evidence.Kind]kindReader{
@@ -121,7 +125,7 @@ var readers = map[evidence.Kind]kindReader{
 	evidence.KindIngressRoute:       {traefik, typed(readIngressRoute)},
 	evidence.KindIngressRouteTCP:    {traefik, typed(readIngressRoute)},
 	evidence.KindMiddleware:         {traefik, typed(readMiddleware)},
-	evidence.KindHTTPRoute:          {[]string{"gateway.networking.k8s.io"}, typed(readHTTPRoute)},
+	evidence.KindHTTPRoute:          {gateway, typed(readHTTPRoute)},
 	evidence.KindRole:               {rbac, typed(readRole)},
 	evidence.KindClusterRole:        {rbac, typed(readRole)},
 	evidence.KindRoleBinding:        {rbac, typed(readBinding)},
@@ -131,6 +135,23 @@ var readers = map[evidence.Kind]kindReader{
 	evidence.KindValidatingWebhooks: {admission, typed(readWebhooks)},
 	evidence.KindMutatingWebhooks:   {admission, typed(readWebhooks)},
 	evidence.KindIPPool:             {[]string{"crd.projectcalico.org", "projectcalico.org"}, typed(readPool)},
+
+	evidence.KindTraefikService:     {traefik, typed(readTraefikService)},
+	evidence.KindServersTransport:   {traefik, typed(readServersTransport)},
+	evidence.KindTLSStore:           {traefik, typed(readTLSStore)},
+	evidence.KindGatewayClass:       {gateway, typed(readGatewayClass)},
+	evidence.KindGateway:            {gateway, typed(readGateway)},
+	evidence.KindReferenceGrant:     {gateway, typed(readReferenceGrant)},
+	evidence.KindCertificate:        {certManager, typed(readCertificate)},
+	evidence.KindIssuer:             {certManager, typed(readIssuer)},
+	evidence.KindClusterIssuer:      {certManager, typed(readIssuer)},
+	evidence.KindCertificateRequest: {certManager, typed(readIssuance)},
+	evidence.KindOrder:              {certManager, typed(readIssuance)},
+	evidence.KindChallenge:          {certManager, typed(readIssuance)},
+	evidence.KindApplication:        {argo, typed(readApplication)},
+	evidence.KindIPAddressPool:      {metalLB, typed(readAddressPool)},
+	evidence.KindL2Advertisement:    {metalLB, typed(readAdvertisement)},
+	evidence.KindBGPAdvertisement:   {metalLB, typed(readAdvertisement)},
 }
 
 func typed[Body any](read func(*evidence.Evidence, evidence.Meta, *Body)) func(*evidence.Evidence, evidence.Meta, []byte) error {
@@ -232,39 +253,6 @@ func (d *Decoder) meta(kind evidence.Kind, raw metadata, line int) evidence.Meta
 		}
 	}
 	return meta
-}
-
-var annotationPrefixes = []string{
-	"kubernetes.io/ingress.class",
-	"ingressclass.kubernetes.io/is-default-class",
-	"traefik.ingress.kubernetes.io/router.",
-	"traefik.ingress.kubernetes.io/service.",
-	"nginx.ingress.kubernetes.io/backend-protocol",
-	"nginx.ingress.kubernetes.io/use-regex",
-	"nginx.ingress.kubernetes.io/server-alias",
-	"nginx.ingress.kubernetes.io/rewrite-target",
-	"cert-manager.io/issuer",
-	"cert-manager.io/cluster-issuer",
-	"meta.helm.sh/release-",
-	"helm.sh/hook",
-	"cert-manager.io/inject-",
-	"argocd.argoproj.io/tracking-id",
-}
-
-func keptAnnotations(all map[string]string) map[string]string {
-	var kept map[string]string
-	for key, value := range all {
-		if slices.ContainsFunc(annotationPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
-			if kept == nil {
-				kept = map[string]string{}
-			}
-			if strings.HasSuffix(key, "rewrite-target") {
-				value, _, _ = strings.Cut(value, "?")
-			}
-			kept[key] = value
-		}
-	}
-	return kept
 }
 
 var jsonStart = regexp.MustCompile(`^\s*(?:\{\s*"|\[\s*\{\s*")`)

@@ -115,14 +115,6 @@ func readIngressRoute(into *evidence.Evidence, meta evidence.Meta, body *ingress
 	into.CustomRoutes.Put(route)
 }
 
-type httpRouteBody struct {
-	Spec struct{ Hostnames []string } `json:"spec"`
-}
-
-func readHTTPRoute(into *evidence.Evidence, meta evidence.Meta, body *httpRouteBody) {
-	into.CustomRoutes.Put(&evidence.CustomRoute{Meta: meta, Hosts: body.Spec.Hostnames})
-}
-
 func readMiddleware(into *evidence.Evidence, meta evidence.Meta, _ *struct{}) {
 	into.Middlewares.Put(&evidence.Middleware{Meta: meta})
 }

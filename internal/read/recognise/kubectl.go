@@ -76,6 +76,8 @@ func splitKubectlFlag(word string) (name, value string, isFlag bool) {
 var kindNicknames = map[string]evidence.Kind{
 	"no": evidence.KindNode, "po": evidence.KindPod, "svc": evidence.KindService, "ep": evidence.KindEndpoints,
 	"deploy": evidence.KindDeployment, "ds": evidence.KindDaemonSet, "sts": evidence.KindStatefulSet,
+	"app": evidence.KindApplication, "apps": evidence.KindApplication, "cert": evidence.KindCertificate, "certs": evidence.KindCertificate,
+	"cr": evidence.KindCertificateRequest, "gc": evidence.KindGatewayClass, "gtw": evidence.KindGateway,
 	"ns": evidence.KindNamespace, "ing": evidence.KindIngress, "cm": evidence.KindConfigMap, "ev": evidence.KindEvent, "netpol": evidence.KindNetworkPolicy,
 }
 
@@ -86,12 +88,17 @@ var kinds = []evidence.Kind{
 	evidence.KindConfigMap, evidence.KindSecret, evidence.KindEvent, evidence.KindNetworkPolicy,
 	evidence.KindClusterRole, evidence.KindClusterRoleBinding, evidence.KindRole, evidence.KindRoleBinding,
 	evidence.KindNamespace, evidence.KindJob, evidence.KindValidatingWebhooks, evidence.KindMutatingWebhooks, evidence.KindIPPool,
+	evidence.KindTraefikService, evidence.KindServersTransport, evidence.KindTLSStore,
+	evidence.KindGatewayClass, evidence.KindGateway, evidence.KindReferenceGrant,
+	evidence.KindCertificate, evidence.KindIssuer, evidence.KindClusterIssuer, evidence.KindCertificateRequest, evidence.KindOrder, evidence.KindChallenge,
+	evidence.KindApplication,
+	evidence.KindIPAddressPool, evidence.KindL2Advertisement, evidence.KindBGPAdvertisement,
 }
 
 // Kind reads a kind as kubectl spells it: "svc", "Services", "deployment.apps". It is empty for one that is not read.
 func Kind(word string) evidence.Kind {
 	word, group, _ := strings.Cut(strings.ToLower(word), ".")
-	if strings.Contains(group, "knative") || strings.Contains(group, "metrics") {
+	if strings.Contains(group, "knative") || strings.Contains(group, "metrics") || strings.Contains(group, "istio") {
 		return ""
 	}
 	for _, kind := range kinds {

@@ -1,0 +1,4 @@
+package evidence
+
+// Application is an object of the kind Application.
+type Application struct{ Meta }
