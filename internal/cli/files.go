@@ -35,7 +35,8 @@ func (a *app) fromFiles(ctx context.Context, options *traceOptions, target *evid
 	if reader.Saved != nil {
 		inherit(target, *reader.Saved, given)
 	}
-	target.Settle(cmp.Or(onlyNamespace(&reader.Evidence, target.Object), onlyNamespace(&reader.Evidence, target.From), "default"))
+	target.From.Namespace = cmp.Or(target.From.Namespace, onlyNamespace(&reader.Evidence, target.From))
+	target.Settle(cmp.Or(onlyNamespace(&reader.Evidence, target.Object), target.From.Namespace, "default"))
 	target.Namespace = cmp.Or(target.Namespace, reader.Namespace)
 	return &reader.Evidence, nil
 }
@@ -62,6 +63,14 @@ func inherit(target *evidence.Target, saved evidence.Target, given bool) {
 		return
 	}
 	target.Namespace = cmp.Or(target.Namespace, saved.Namespace)
+	target.NodeAccess = saved.NodeAccess
+	same := target.URL == saved.URL && target.Object.Kind == saved.Object.Kind && target.Object.Name == saved.Object.Name
+	switch {
+	case same && target.From.Name == "" && !target.FromAddress.IsValid():
+		target.From, target.FromAddress = saved.From, saved.FromAddress
+	case target.From.Kind == saved.From.Kind && target.From.Name == saved.From.Name:
+		target.From.Namespace = cmp.Or(target.From.Namespace, saved.From.Namespace)
+	}
 	if len(target.KubectlFlags) == 0 {
 		target.KubectlFlags = saved.KubectlFlags
 	}

@@ -7,23 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubectl's auth providers
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/gather"
+	"github.com/lasthop/lasthop/internal/render"
 	"github.com/lasthop/lasthop/internal/trace"
 )
 
 // shortestWait outlasts the first resending of a lost SYN, after one second, and an unanswered ARP request, after three.
 const shortestWait = 3300 * time.Millisecond
-
-// What client-go would log is in the report already, as what could not be seen.
-func init() { klog.SetLogger(logr.Discard()) }
 
 // requestWait is how long one request may take in a run of the given length.
 func requestWait(timeout time.Duration) time.Duration {
@@ -52,6 +49,17 @@ func (a *app) fromCluster(ctx context.Context, options *traceOptions, request *r
 
 	ctx, cancel := context.WithTimeout(ctx, options.timeout)
 	defer cancel()
+	if live.Nodes, err = a.nodeAccess(ctx, options, cluster, target.Namespace); err != nil {
+		return nil, err
+	}
+	if target.NodeAccess = live.Nodes != nil; target.NodeAccess {
+		defer func() {
+			cancel()
+			if err := live.Nodes.Close(); err != nil {
+				_, _ = fmt.Fprintln(a.Stderr, "lasthop:", render.Safe(strings.ReplaceAll(err.Error(), "\n", "; ")))
+			}
+		}()
+	}
 	progress := a.progress()
 	defer progress.clear()
 	ask := func() (open, ifSlow []evidence.Question) {

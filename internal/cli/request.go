@@ -45,6 +45,8 @@ func parseTarget(text string) (request, error) {
 	switch {
 	case strings.Contains(text, "://"):
 		return parseURL(text)
+	case hasSlash && ownKinds[first] == evidence.KindDNSName:
+		return parseDNSName(rest)
 	case hasSlash && ownKinds[first] != "":
 		return parseObject(ownKinds[first], rest)
 	case hasSlash && slices.Contains(traceableKinds, kind) && (!strings.Contains(first, ".") || strings.HasSuffix(first, ".apps") || strings.HasSuffix(first, ".k8s.io")):
@@ -82,6 +84,20 @@ func parseURL(text string) (request, error) {
 func validPort(text string) bool {
 	number, err := strconv.ParseUint(text, 10, 16)
 	return err == nil && number > 0
+}
+
+var dnsName = regexp.MustCompile(`^(?:[a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z0-9_][a-z0-9_-]{0,62}\.?$`)
+
+// parseDNSName keeps a final dot, which says that no search domain is to be tried.
+func parseDNSName(text string) (request, error) {
+	name, err := idna.Punycode.ToASCII(strings.ToLower(text))
+	if err != nil || !dnsName.MatchString(name) || len(strings.TrimSuffix(name, ".")) > validation.DNS1123SubdomainMaxLength {
+		return request{}, fmt.Errorf("%q is no valid DNS name", shown(text))
+	}
+	if _, err := netip.ParseAddr(name); err == nil {
+		return request{}, fmt.Errorf("%s is an address: dns/NAME takes a name", name)
+	}
+	return request{target: evidence.Target{Object: evidence.Ref{Kind: evidence.KindDNSName, Name: name}}}, nil
 }
 
 func parseObject(kind evidence.Kind, rest string) (request, error) {
@@ -123,8 +139,11 @@ func (o *traceOptions) request(text string) (request, error) {
 	if r.header, err = parseHeaders(o.headers); err != nil {
 		return r, err
 	}
+	if err := setOrigin(target, o.from); err != nil {
+		return r, err
+	}
+	target.Settle(target.Namespace)
 	if !target.IsURL() {
-		target.Settle(target.Namespace)
 		if len(o.resolve) > 0 || r.header.Get("Host") != "" {
 			return r, errors.New("--resolve and a Host header need a URL as the target")
 		}

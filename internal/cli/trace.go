@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ const defaultTimeout = 30 * time.Second
 type traceOptions struct {
 	files    []string
 	save     string
+	from     string
+	nodes    nodeOptions
 	resolve  []string
 	headers  []string
 	insecure bool
@@ -32,13 +35,16 @@ type traceOptions struct {
 
 const traceHelp = `Follows a request hop by hop and names one root cause, with its evidence and a fix.
 
-TARGET is a URL, svc/NAME[:PORT], ingress/NAME, pod/NAME[:PORT] or deploy/NAME[:PORT].
+TARGET is a URL, svc/NAME[:PORT], ingress/NAME, pod/NAME[:PORT], deploy/NAME[:PORT], dns/NAME, webhook/NAME or helm/RELEASE.
+It changes nothing in the cluster, but for the Jobs of --nodes, which it removes.
 kubectl's own flags work too: --kubeconfig, --cluster, --user, --as, --server, --token and the rest.
 
 Exit status: 0 clear, 1 broken, 2 wrong call or unusable input, 3 undetermined.`
 
 const traceExamples = `  lasthop https://shop.example.com/cart
   lasthop svc/web -n shop
+  lasthop http://web.shop --from pod/shop/cart          as that pod makes the request
+  lasthop http://203.0.113.7:30080 --nodes              down to the rule that drops the packet
   lasthop https://shop.example.com --save run.tar.gz    keep the evidence, free of secrets
   lasthop -f run.tar.gz                                 replay it, with no cluster
   lasthop http://shop.example.com -f manifests/ -f terminal.txt`
@@ -53,6 +59,8 @@ func (a *app) traceCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringArrayVarP(&options.files, "filename", "f", nil, "take the evidence from a file, folder or tar.gz at `PATH` (- is standard input), and open no socket")
 	flags.StringVar(&options.save, "save", "", "keep the evidence of this run in `FILE`")
+	flags.StringVar(&options.from, "from", "", "the request's `ORIGIN`: pod/[NAMESPACE/]NAME, node/NAME or an address (default this machine)")
+	options.nodes.addFlags(flags)
 	flags.StringArrayVar(&options.resolve, "resolve", nil, "send the request for `HOST:PORT:ADDRESS` to that address, as in curl")
 	flags.StringArrayVarP(&options.headers, "header", "H", nil, "add the header `'NAME: VALUE'` to the request")
 	flags.BoolVarP(&options.insecure, "insecure", "k", false, "do not check the target's certificate")
@@ -79,8 +87,10 @@ func (a *app) trace(ctx context.Context, options *traceOptions, args []string) e
 		return errors.New("no target: give a URL or svc/NAME, try 'lasthop demo', or see 'lasthop --help'")
 	case options.timeout <= 0:
 		return errors.New("--timeout must be more than zero")
+	case len(args) == 0 && options.from != "":
+		return errors.New("--from needs a target: a bundle remembers its own origin")
 	}
-	if err := checkSavePath(options); err != nil {
+	if err := cmp.Or(options.nodes.check(), checkSavePath(options)); err != nil {
 		return err
 	}
 	var request request

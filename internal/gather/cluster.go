@@ -13,8 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/lasthop/lasthop/internal/evidence"
 )
@@ -22,7 +24,10 @@ import (
 // requestsPerWait is how many waits of a probe one API request may take: a large list, or a login, is slower than a connection.
 const requestsPerWait = 5
 
-// Cluster reads from an API server. It changes nothing there.
+// What client-go would log is in the report already, as what could not be seen.
+func init() { klog.SetLogger(logr.Discard()) }
+
+// Cluster reads from an API server. It changes nothing there but the Jobs of node access.
 type Cluster struct {
 	config *rest.Config
 	client *http.Client
@@ -91,15 +96,18 @@ func hasStatus(err error, code int) bool {
 
 // call makes one request, and hands a good reply's body to read.
 func (c *Cluster) call(ctx context.Context, to *url.URL, body []byte, read func(io.Reader) error) error {
+	if body != nil {
+		return c.do(ctx, http.MethodPost, to, body, read)
+	}
+	return c.do(ctx, http.MethodGet, to, nil, read)
+}
+
+func (c *Cluster) do(ctx context.Context, method string, to *url.URL, body []byte, read func(io.Reader) error) error {
 	if down := c.down.Load(); down != nil && !c.answered.Load() {
 		return *down
 	}
 	limited, cancel := context.WithTimeout(ctx, c.limit)
 	defer cancel()
-	method := http.MethodGet
-	if body != nil {
-		method = http.MethodPost
-	}
 	request, err := http.NewRequestWithContext(limited, method, to.String(), bytes.NewReader(body))
 	if err != nil {
 		return err

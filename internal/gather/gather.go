@@ -114,8 +114,13 @@ func (g *gathering) take(a answer) {
 
 func (g *gathering) requestPending() bool {
 	for _, question := range g.pending {
-		if probe, isProbe := question.(evidence.Probe); isProbe && probe.Into.Name == "" {
+		switch q := question.(type) {
+		case evidence.Query:
 			return true
+		case evidence.Probe:
+			if q.Into.Name == "" {
+				return true
+			}
 		}
 	}
 	return false
@@ -134,6 +139,8 @@ type Live struct {
 	Machine *Machine
 	Cluster *Cluster
 	Prober  *Prober
+	// Nodes is nil when there is no access to them.
+	Nodes NodeAccess
 }
 
 // Answer implements Answerer.
@@ -151,6 +158,16 @@ func (l *Live) Answer(ctx context.Context, question evidence.Question) (*evidenc
 		err = l.Cluster.review(ctx, q, facts)
 	case evidence.Probe:
 		facts.Attempts, err = l.probe(ctx, q)
+	case evidence.Inspect:
+		err = l.inspect(ctx, q, facts)
+	case evidence.NameSettings:
+		err = l.nameSettings(ctx, q.Of, facts)
+	case evidence.Query:
+		err = l.query(ctx, q, queryWait, facts)
+	case evidence.Ping:
+		err = l.ping(ctx, q, pingTries, facts)
+	case evidence.Watch:
+		err = l.watch(ctx, q, facts)
 	case evidence.Surroundings:
 		l.Machine.surroundings(facts.Host(""))
 	case evidence.Resolve:
@@ -174,20 +191,22 @@ func (l *Live) probe(ctx context.Context, probe evidence.Probe) ([]evidence.Atte
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	attempts, err := l.send(ctx, probe)
+	attempts, err := l.send(ctx, probe, l.Prober)
 	for i := range attempts {
 		attempts[i].Again = probe.Pause > 0
 	}
 	return attempts, err
 }
 
-func (l *Live) send(ctx context.Context, probe evidence.Probe) ([]evidence.Attempt, error) {
-	switch probe.Way {
-	case evidence.ViaForward:
-		return l.Cluster.forward(ctx, probe, l.Prober)
-	case evidence.ViaAPIServer:
+func (l *Live) send(ctx context.Context, probe evidence.Probe, prober *Prober) ([]evidence.Attempt, error) {
+	switch {
+	case probe.Way == evidence.ViaForward:
+		return l.Cluster.forward(ctx, probe, prober)
+	case probe.Way == evidence.ViaAPIServer:
 		return l.Cluster.dial(ctx, probe.Aim)
+	case probe.From.Name != "":
+		return l.sendFrom(ctx, probe, prober)
 	default:
-		return repeat(probe.Tries, func(int) (evidence.Attempt, error) { return l.Prober.fromHere(ctx, probe.Aim) })
+		return repeat(probe.Tries, func(int) (evidence.Attempt, error) { return prober.fromHere(ctx, probe.Aim) })
 	}
 }

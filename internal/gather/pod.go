@@ -42,15 +42,16 @@ func streamError(err error) error {
 	}
 }
 
-// sockets reads the kernel's own table, which needs less of an image than ss or netstat do.
-func (c *Cluster) sockets(ctx context.Context, question evidence.Sockets, into *evidence.Evidence) error {
-	ctx, cancel := context.WithTimeout(ctx, c.wait)
-	defer cancel()
-	query := url.Values{"command": {"cat", "/proc/net/tcp", "/proc/net/tcp6"}, "stdout": {"true"}, "stderr": {"true"}}
-	if question.Container != "" {
-		query.Set("container", question.Container)
+// exec runs a command in a container. If ctx ends first, the streams may still be written to.
+func (c *Cluster) exec(ctx context.Context, pod evidence.Ref, container string, command []string, with streams) error {
+	query := url.Values{"command": command, "stdout": {"true"}, "stderr": {"true"}}
+	if container != "" {
+		query.Set("container", container)
 	}
-	to := c.podURL(question.Pod, "exec", query)
+	if with.in != nil {
+		query.Set("stdin", "true")
+	}
+	to := c.podURL(pod, "exec", query)
 	modern, err := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, to.String())
 	if err != nil {
 		return err
@@ -63,8 +64,15 @@ func (c *Cluster) sockets(ctx context.Context, question evidence.Sockets, into *
 	if err != nil {
 		return err
 	}
+	return executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: with.in, Stdout: with.out, Stderr: with.errors})
+}
+
+// sockets reads the kernel's own table, which needs less of an image than ss or netstat do.
+func (c *Cluster) sockets(ctx context.Context, question evidence.Sockets, into *evidence.Evidence) error {
+	ctx, cancel := context.WithTimeout(ctx, c.wait)
+	defer cancel()
 	var output, complaints bytes.Buffer
-	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: &output, Stderr: &complaints})
+	err := c.exec(ctx, question.Pod, question.Container, []string{"cat", "/proc/net/tcp", "/proc/net/tcp6"}, streams{out: &output, errors: &complaints})
 	if ctx.Err() != nil { // the buffers may still be written to
 		return errNodeSilent
 	}

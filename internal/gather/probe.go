@@ -63,12 +63,15 @@ func repeat(tries int, try func(number int) (evidence.Attempt, error)) ([]eviden
 
 // fromHere makes one attempt as a program on this machine would.
 func (p *Prober) fromHere(ctx context.Context, aim evidence.Aim) (evidence.Attempt, error) {
-	var system net.Dialer
+	return p.try(ctx, aim, (&net.Dialer{}).DialContext)
+}
+
+func (p *Prober) try(ctx context.Context, aim evidence.Aim, dial dialer) (evidence.Attempt, error) {
 	if aim.Way == evidence.ViaProxy {
-		return p.send(ctx, aim, system.DialContext), nil
+		return p.send(ctx, aim, dial), nil
 	}
 	pinned := func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return system.DialContext(ctx, network, net.JoinHostPort(aim.Address.String(), strconv.Itoa(aim.Port)))
+		return dial(ctx, network, net.JoinHostPort(aim.Address.String(), strconv.Itoa(aim.Port)))
 	}
 	if aim.Scheme != "" {
 		return p.send(ctx, aim, pinned), nil

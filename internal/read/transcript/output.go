@@ -62,7 +62,7 @@ func (r *run) notFound() bool {
 	})
 }
 
-var absentPath = regexp.MustCompile(`^\w+: (?:cannot access |can't open |cannot stat |cannot open )?['‘"]?(/[^'’":]*)['’"]?: No such file or directory$`)
+var absentPath = regexp.MustCompile(`^\S+: (?:cannot access |can't open |cannot stat |cannot open )?['‘"]?(/[^'’":]*)['’"]?: No such file or directory$`)
 
 // absent returns the path that a line says does not exist, or "".
 func absent(line textLine) string {

@@ -65,7 +65,7 @@ var (
 	pingHeading = regexp.MustCompile(`^PING \S+? ?\((?:\S+ \()?([0-9a-fA-F.:]+)\)`)
 	pingReply   = regexp.MustCompile(`^\d+ bytes from .*seq=`)
 	pingTotals  = regexp.MustCompile(`^(\d+) packets transmitted, (\d+) (?:packets )?received`)
-	pingRefusal = regexp.MustCompile(`(?i)^(?:From |ping6?: |\d+ bytes from ).*(?:unreachable|no route|prohibited|filtered|frag needed|too long|too large|too big)`)
+	pingRefusal = regexp.MustCompile(`(?i)^(?:From |\S*ping6?: |\d+ bytes from ).*(?:unreachable|no route|prohibited|filtered|frag needed|too long|too large|too big)`)
 	pingSize    = regexp.MustCompile(` -[a-zA-Z]*s ?(\d+)`)
 )
 

@@ -142,10 +142,18 @@ func readNft(s *session, r *run) {
 	if s.changesIf(r, nftChange) || strings.Join(operands, " ") != "list ruleset" || !onlyFlags(flags, "ansyp", "--handle", "--numeric", "--stateless") {
 		return
 	}
+	// nft complains of the iptables extensions that it cannot show, and lists the rest.
+	rules := *r
+	rules.output = slices.Clone(r.output)
+	for i, line := range rules.output {
+		if hasAnyPrefix(line.text, "XT target ", "XT match ") {
+			rules.output[i].text = ""
+		}
+	}
 	// Only a table's closing brace is not indented.
-	lines := slices.DeleteFunc(r.lines(), func(line textLine) bool { return strings.HasPrefix(line.text, "#") })
+	lines := slices.DeleteFunc(rules.lines(), func(line textLine) bool { return strings.HasPrefix(line.text, "#") })
 	if r.listsAll() && (len(lines) == 0 || strings.HasPrefix(lines[0].text, "table ") && lines[len(lines)-1].text == "}") {
-		s.ruleset(r, netfilter.Nft)
+		s.ruleset(&rules, netfilter.Nft)
 	}
 }
 
