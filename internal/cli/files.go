@@ -79,6 +79,7 @@ func inherit(target *evidence.Target, saved evidence.Target, given bool) {
 	}
 	if target.URL == saved.URL {
 		target.HostHeader, target.Insecure = cmp.Or(target.HostHeader, saved.HostHeader), target.Insecure || saved.Insecure
+		target.Withheld = target.Withheld || saved.Withheld
 		target.CAFile = cmp.Or(target.CAFile, saved.CAFile)
 		if len(target.Pinned) == 0 {
 			target.Pinned = saved.Pinned
@@ -90,7 +91,8 @@ func inherit(target *evidence.Target, saved evidence.Target, given bool) {
 func onlyNamespace(facts *evidence.Evidence, wanted evidence.Ref) string {
 	found := slices.Concat(
 		namespacesOf(&facts.Services, wanted), namespacesOf(&facts.Ingresses, wanted),
-		namespacesOf(&facts.Pods, wanted), namespacesOf(&facts.Workloads, wanted), namespacesOf(&facts.Releases, wanted))
+		namespacesOf(&facts.Pods, wanted), namespacesOf(&facts.Workloads, wanted), namespacesOf(&facts.Releases, wanted),
+		namespacesOf(&facts.HTTPRoutes, wanted), namespacesOf(&facts.Certificates, wanted), namespacesOf(&facts.Applications, wanted))
 	if len(found) != 1 {
 		return ""
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/lasthop/lasthop/internal/redact"
 )
 
-const targetForms = "give a URL, svc/NAME[:PORT], ingress/NAME, pod/NAME, deploy/NAME, dns/NAME, webhook/NAME or helm/RELEASE"
+const targetForms = "give a URL, svc/NAME[:PORT], ingress/NAME, pod/NAME, deploy/NAME, dns/NAME, webhook/NAME, helm/RELEASE, httproute/NAME, certificate/NAME or app/NAME"
 
 // request is the target, and beside it the parts that may be secret and are never saved.
 type request struct {
@@ -31,7 +31,10 @@ type request struct {
 
 var traceableKinds = []evidence.Kind{
 	evidence.KindService, evidence.KindIngress, evidence.KindPod, evidence.KindDeployment, evidence.KindDaemonSet, evidence.KindStatefulSet,
+	evidence.KindHTTPRoute, evidence.KindCertificate, evidence.KindApplication,
 }
+
+var portlessKinds = []evidence.Kind{evidence.KindIngress, evidence.KindHTTPRoute, evidence.KindCertificate, evidence.KindApplication}
 
 // ownKinds are the targets that kubectl does not know.
 var ownKinds = map[string]evidence.Kind{"helm": evidence.KindRelease, "webhook": evidence.KindWebhook, "dns": evidence.KindDNSName}
@@ -49,7 +52,7 @@ func parseTarget(text string) (request, error) {
 		return parseDNSName(rest)
 	case hasSlash && ownKinds[first] != "":
 		return parseObject(ownKinds[first], rest)
-	case hasSlash && slices.Contains(traceableKinds, kind) && (!strings.Contains(first, ".") || strings.HasSuffix(first, ".apps") || strings.HasSuffix(first, ".k8s.io")):
+	case hasSlash && slices.Contains(traceableKinds, kind) && (!strings.Contains(first, ".") || strings.HasSuffix(first, ".apps") || strings.HasSuffix(first, ".k8s.io") || strings.HasSuffix(first, ".cert-manager.io") || strings.HasSuffix(first, ".argoproj.io")):
 		return parseObject(kind, rest)
 	case strings.ContainsAny(first, ".:") || first == "localhost": // as curl takes it
 		return parseURL("http://" + text)
@@ -109,8 +112,8 @@ func parseObject(kind evidence.Kind, rest string) (request, error) {
 	switch {
 	case len(validation.IsDNS1123Subdomain(ref.Name)) > 0, ref.Name != name && len(validation.IsDNS1123Label(ref.Namespace)) > 0:
 		return request{}, fmt.Errorf("%q is no valid name of a %s", name, kind)
-	case hasPort && kind == evidence.KindIngress:
-		return request{}, errors.New("an Ingress has no port: give ingress/NAME, or a URL")
+	case hasPort && slices.Contains(portlessKinds, kind):
+		return request{}, fmt.Errorf("%s/NAME takes no port: leave it out, or give a URL", kind.Singular())
 	case hasPort && !validPort(port) && (len(validation.IsDNS1123Label(port)) > 0 || evidence.ParsePortRef(port).Name == ""):
 		return request{}, fmt.Errorf("%q is neither a port's name nor a number between 1 and 65535", port)
 	}
@@ -150,8 +153,28 @@ func (o *traceOptions) request(text string) (request, error) {
 		return r, nil
 	}
 	target.HostHeader = evidence.CanonicalHost(r.header.Get("Host"))
+	target.Header, target.Query = r.header.Clone(), r.url.Query()
+	delete(target.Header, "Host")
+	if target.Method, err = o.requestMethod(); err != nil {
+		return r, err
+	}
+	target.Withheld = len(target.Header)+len(target.Query) > 0
 	target.Pinned, err = parsePins(o.resolve, target.URL)
 	return r, err
+}
+
+// requestMethod is empty for GET. No other is ever sent, since it might change something.
+func (o *traceOptions) requestMethod() (string, error) {
+	switch method := strings.ToUpper(o.method); {
+	case method == "" || method == http.MethodGet:
+		return "", nil
+	case !httpguts.ValidHeaderFieldName(method):
+		return "", fmt.Errorf("-X: %q is no HTTP method", shown(o.method))
+	case len(o.files) == 0:
+		return "", errors.New("a live trace sends only GET: use -X with -f, on manifests or a saved run")
+	default:
+		return method, nil
+	}
 }
 
 func parseHeaders(lines []string) (http.Header, error) {

@@ -27,6 +27,7 @@ type traceOptions struct {
 	nodes    nodeOptions
 	resolve  []string
 	headers  []string
+	method   string
 	insecure bool
 	caFile   string
 	timeout  time.Duration
@@ -63,6 +64,7 @@ func (a *app) traceCommand() *cobra.Command {
 	options.nodes.addFlags(flags)
 	flags.StringArrayVar(&options.resolve, "resolve", nil, "send the request for `HOST:PORT:ADDRESS` to that address, as in curl")
 	flags.StringArrayVarP(&options.headers, "header", "H", nil, "add the header `'NAME: VALUE'` to the request")
+	flags.StringVarP(&options.method, "request", "X", "", "with -f, route the request as one of this `METHOD`")
 	flags.BoolVarP(&options.insecure, "insecure", "k", false, "do not check the target's certificate")
 	flags.StringVar(&options.caFile, "cacert", "", "check the target's certificate against the CAs in `FILE`")
 	flags.DurationVar(&options.timeout, "timeout", defaultTimeout, "limit of the whole run; one request gets a tenth of it, and at least 3s where it allows")

@@ -29,7 +29,9 @@ type Dump struct {
 }
 
 // Parse never fails: a rule that it cannot read makes a walk that meets it unknown.
-func Parse(tool Tool, text string) *Dump { return &Dump{tool: tool, text: withoutSecrets(withWholeLines(text))} }
+func Parse(tool Tool, text string) *Dump {
+	return &Dump{tool: tool, text: withoutSecrets(withWholeLines(text))}
+}
 
 // contents is empty for a dump that was not seen.
 func (d *Dump) contents() *contents {
