@@ -17,6 +17,7 @@ const unrouted = noRoute | placeholderCert
 // routed is a request on its way through a controller.
 type routed struct {
 	*controller
+	*inquiry
 	// pods are the controller's own.
 	pods    *backend
 	step    *step
@@ -53,8 +54,9 @@ func (w *walk) ingressesFor(host string) []*evidence.Ingress {
 
 // ingressHop routes the request as the controller does, and follows it to the backend.
 func (w *walk) ingressHop(c *controller, pods *backend) {
-	r := &routed{controller: c, pods: pods, step: w.step("ingress", c.Name())}
+	r := &routed{controller: c, inquiry: w.inquiry, pods: pods, step: w.step("ingress", c.Name())}
 	r.request = routing.Request{Host: w.host, Path: w.url.Path, TLS: cmp.Or(pods.scheme, w.url.Scheme) == evidence.HTTPS, Port: pods.port.Target.Number}
+	r.request.Method, r.request.Header, r.request.Query, r.request.Withheld = w.target.Method, w.target.Header, w.target.Query, w.target.Withheld
 	if m, found := find(pods.members, func(m *member) bool { return m.port != 0 }); found {
 		r.request.Port = m.port
 	} else if declared, found := find(c.spec.Ports(), func(p evidence.ContainerPort) bool { return p.Name != "" && p.Name == pods.port.Target.Name }); found {
@@ -79,6 +81,12 @@ func (w *walk) ingressHop(c *controller, pods *backend) {
 		r.step, r.request.TLS, r.request.Port = w.step("ingress", c.Name()), true, r.point.Port
 	}
 	rivals := w.customRoutes(r)
+	claim, complete := w.gatewayClaim(r)
+	if rivals.unsure = rivals.unsure || !complete && r.traefik != nil && r.traefik.Setting("providers.kubernetesgateway") != evidence.No; claim.wins(routing.Match(r.Router, w.facts.Ingresses.All(), r.request)) {
+		w.judged = false
+		claim.follow()
+		return
+	}
 	chosen := w.chooseRoute(r, rivals)
 	w.judgeAccess(r)
 	if cmp.Or(pods.scheme, w.url.Scheme) == evidence.HTTPS {
@@ -88,6 +96,18 @@ func (w *walk) ingressHop(c *controller, pods *backend) {
 		w.judgeMiddlewares(r)
 		w.followRoute(r)
 	}
+}
+
+// wins reports whether the Gateway API's route is the one to follow, of all that match the request.
+func (claim *gatewayClaim) wins(routes []routing.Route) bool {
+	if claim == nil {
+		return false
+	}
+	best, contested := find(routes, routing.Route.Open)
+	if claim.open {
+		return !contested || claim.priority > best.Priority
+	}
+	return len(routes) == 0 || claim.namesHost && !slices.ContainsFunc(routes, func(r routing.Route) bool { return r.Open() && r.Rule.Host != "" })
 }
 
 // chooseRoute settles on the rule that is meant for the request, and reports whether there is one.

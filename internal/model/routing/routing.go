@@ -3,6 +3,8 @@ package routing
 
 import (
 	"cmp"
+	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -18,6 +20,13 @@ type Request struct {
 	TLS        bool
 	// Port is the container's port, or 0 if unknown.
 	Port int
+	// Method is empty for GET. Withheld says that Header and Query are not all that the request had.
+	Method   string
+	Header   map[string][]string
+	Query    url.Values
+	Withheld bool
+	// Client is the source address that the controller sees, if that is known.
+	Client netip.Addr
 }
 
 // Router is a model of one running controller.
@@ -60,6 +69,21 @@ type Route struct {
 	Middlewares []string
 	// Doubts are the things on this route that the model does not evaluate.
 	Doubts []string
+	// Answer is set if the controller answers the request itself. Otherwise the backend gets Path, if that is set.
+	Answer *Answer
+	Path   string
+}
+
+// Answer is a reply that a controller gives in place of the backend.
+type Answer struct {
+	// By names what gives it, for prose: "Middleware shop/auth", "the annotation ssl-redirect".
+	By     string
+	Status int
+	// Location is a redirect's target, without its query.
+	Location string
+	// Why is a clause that says when it is given. Unsure says that the request may pass instead.
+	Why    string
+	Unsure bool
 }
 
 // Obstacle is why a controller does not use a rule for a request.
