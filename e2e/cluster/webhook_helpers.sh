@@ -38,12 +38,13 @@ remove_webhook() {
   k -n shop delete secret/guard configmap/guard service/guard pod/guard --ignore-not-found
 }
 
-# restart_api_server SED-SCRIPT edits its manifest, and waits for the control plane to work again.
-restart_api_server() {
-  local hash='{.metadata.annotations.kubernetes\.io/config\.hash}' before now
-  before=$(k -n kube-system get pod kube-apiserver-n1 -o "jsonpath=$hash")
-  # The kubelet would take a temporary file in its folder for another pod.
-  on n1 sh -c 'sed "$1" "$2" >/etc/kubernetes/edited && mv /etc/kubernetes/edited "$2"' sh "$1" /etc/kubernetes/manifests/kube-apiserver.yaml
-  until now=$(k --request-timeout 2s -n kube-system get pod kube-apiserver-n1 -o "jsonpath=$hash") && [[ $now != "$before" ]]; do sleep 0.5; done
-  k -n kube-system wait --for condition=Ready pod -l tier=control-plane --timeout 90s
+# add_api_server ENV-ITEMS runs a second API server on port 6444. Restarting the first would take minutes.
+add_api_server() {
+  on n1 sed -e 's/^  name: kube-apiserver$/&-second/; s/6443/6444/' \
+    -e 's/^spec:$/&\n  nodeName: n1\n  terminationGracePeriodSeconds: 1/' \
+    -e 's/^    - kube-apiserver$/&\n    - --endpoint-reconciler-type=none\n    - --feature-gates=APIServerIdentity=false/' \
+    -e "/^    image: /i\\    env: [$1]" /etc/kubernetes/manifests/kube-apiserver.yaml | k create -f -
+  until on_second get --raw /readyz; do sleep 0.5; done
 }
+
+on_second() { k --server https://10.129.254.11:6444 "$@"; }

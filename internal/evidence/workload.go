@@ -37,9 +37,8 @@ type Lingering struct {
 type Call struct {
 	Container string `json:"container"`
 	Host      string `json:"host"`
-	// Port is 0 if none is named. Scheme is empty for all but HTTP and HTTPS.
-	Port   int    `json:"port,omitempty"`
-	Scheme string `json:"scheme,omitempty"`
+	// Port is 0 if none is named.
+	Port int `json:"port,omitempty"`
 	// InCommand is false if only a variable names it, which the container may never use.
 	InCommand bool `json:"inCommand,omitempty"`
 }

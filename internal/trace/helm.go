@@ -45,7 +45,7 @@ func (in *inquiry) traceRelease(ref evidence.Ref) ([]*walk, error) {
 			w.hookHop(hook)
 		}
 		// A hook that runs after them may wait for the release's objects without naming them.
-		if !w.explained() && !every(hooks, releaseHook.runsFirst) {
+		if !w.hasCause() && !every(hooks, releaseHook.runsFirst) {
 			w.resourcesHop(possibleCause)
 		}
 	default:

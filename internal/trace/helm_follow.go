@@ -1,8 +1,6 @@
 package trace
 
 import (
-	"slices"
-
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
 )
@@ -32,13 +30,6 @@ func (w *releaseWalk) blame(at *step, f finding, how tie) {
 		f.proven = f.proven || f.strength == seen || w.failed()
 	}
 	w.add(at, f)
-}
-
-// explained reports whether a finding so far will be named as the cause.
-func (w *releaseWalk) explained() bool {
-	return slices.ContainsFunc(w.findings, func(f *finding) bool {
-		return f.predicts != 0 && (f.strength == seen || f.strength == suggested && f.proven)
-	})
 }
 
 // follow traces something that the release depends on, and takes its path and its faults over.

@@ -165,7 +165,7 @@ func (w *releaseWalk) followCalls(hook releaseHook, pod *evidence.Pod, most tie)
 				return most
 			}
 		})
-		if w.explained() {
+		if w.hasCause() {
 			return true
 		}
 	}
@@ -186,6 +186,11 @@ func (w *releaseWalk) serviceCalled(call evidence.Call, namespace string) (evide
 	return ref, service != nil || len(labels) != 2
 }
 
-func callTarget(call evidence.Call, service evidence.Ref, _ *evidence.Pod) evidence.Target {
-	return evidence.Target{Object: service, Port: evidence.PortRef{Number: call.Port}}
+// callTarget starts at the hook's own pod, if that can still send anything.
+func callTarget(call evidence.Call, service evidence.Ref, pod *evidence.Pod) evidence.Target {
+	target := evidence.Target{Object: service, Port: evidence.PortRef{Number: call.Port}}
+	if pod.State == evidence.PodRunning {
+		target.From = pod.Ref
+	}
+	return target
 }

@@ -103,8 +103,8 @@ func (w *webhookWalk) consequence() string {
 	return "each matching request is refused (failurePolicy Fail)"
 }
 
-// hasCause reports whether a fault has been found that no call gets past.
-func (w *webhookWalk) hasCause() bool {
+// hasCause reports whether a finding so far would be named as the cause, with no request to hold it against.
+func (w *walk) hasCause() bool {
 	return slices.ContainsFunc(w.findings, func(f *finding) bool {
 		return f.predicts != 0 && (f.strength == seen || f.strength == suggested && f.proven)
 	})

@@ -106,7 +106,7 @@ func (w *webhookWalk) judgeWay(b *backend, secure bool) {
 		return
 	}
 	before := len(w.findings)
-	w.carryCall(b, dial)
+	w.carryCall(b, dial, len(lost) > 0)
 	if w.symptoms&(noConnection|cutOff) != 0 {
 		w.add(w.head, w.unreachableService(b, lost, secure, w.findings[before:]))
 	}
@@ -133,14 +133,15 @@ func (w *webhookWalk) complaintAsAttempt() evidence.Attempt {
 }
 
 // carryCall follows the call's packets from the API server's node. With no such node, only the policies can be judged.
-func (w *webhookWalk) carryCall(b *backend, request evidence.Question) {
+// direct says that even the pods' own addresses fail, so that the Service's does not matter.
+func (w *webhookWalk) carryCall(b *backend, request evidence.Question, direct bool) {
 	var from party
 	if len(w.servers) > 0 && w.servers[0].Node != "" {
 		from.node, _ = lookUp(w.inquiry, &w.facts.Nodes, evidence.Ref{Kind: evidence.KindNode, Name: w.servers[0].Node})
 	}
 	if from.node != nil {
 		call := leg{from: from, protocol: evidence.TCP, behind: b, lost: timedOut, refusal: refused, noWay: unreachable, request: request}
-		if len(b.service.ClusterIPs) > 0 {
+		if len(b.service.ClusterIPs) > 0 && !direct {
 			call.to = netip.AddrPortFrom(b.service.ClusterIPs[0], uint16(w.webhook.Port))
 		}
 		w.carry(call)

@@ -94,7 +94,7 @@ func callTo(word string) (evidence.Call, bool) {
 			return call, false
 		}
 		if word = authority[strings.LastIndex(authority, "@")+1:]; scheme == evidence.HTTP || scheme == evidence.HTTPS {
-			call.Scheme, call.Port = scheme, evidence.DefaultPort(scheme)
+			call.Port = evidence.DefaultPort(scheme)
 		} else if slices.Contains([]string{"file", "s3", "gs", "oci", "unix"}, scheme) {
 			return call, false
 		}
