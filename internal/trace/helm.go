@@ -72,7 +72,7 @@ func (w *releaseWalk) state() string {
 	}
 	switch {
 	case w.failed():
-		return strings.TrimSuffix(text+" failed: "+release.Failure.Words, ": ")
+		return strings.TrimSuffix(text+" failed. Helm says: "+release.Failure.Words, ". Helm says: ")
 	case w.underWay() && !release.Began.IsZero() && w.facts.Now.After(release.Began):
 		return fmt.Sprintf("%s has been %s for %s", text, release.Status, roughly(w.facts.Now.Sub(release.Began)))
 	default:
@@ -143,7 +143,7 @@ func (w *releaseWalk) conclude() {
 	if slices.ContainsFunc(w.findings, func(f *finding) bool { return f.predicts != 0 }) {
 		return
 	}
-	why := "shows Helm's whole message. Run the install or upgrade again once that is dealt with"
+	why := "shows Helm's whole message; if its cause has passed, run helm upgrade again"
 	if w.underWay() {
 		w.explainPending()
 		why = "shows whether Helm has moved on, and the last revision that was deployed"

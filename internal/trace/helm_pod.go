@@ -157,7 +157,7 @@ func (w *releaseWalk) followCalls(hook releaseHook, pod *evidence.Pod, most tie)
 				f.summary = fmt.Sprintf("The %s calls %s, which the release creates only after that hook has ended.", hook.title(), service.Title())
 				f.fix = []diagnosis.Fix{advice("", "Make it a post-install hook, or install the Service and its pods first, as a release of their own.")}
 				return most
-			case f.oneIn > 0, !call.InCommand && (f.code == diagnosis.ServiceMissing || f.code == diagnosis.ServicePortMismatch):
+			case !blocksCall(f, call):
 				return min(most, possibleCause)
 			case !call.InCommand:
 				return min(most, likelyCause)
@@ -170,6 +170,18 @@ func (w *releaseWalk) followCalls(hook releaseHook, pod *evidence.Pod, most tie)
 		}
 	}
 	return false
+}
+
+// blocksCall reports whether a fault of a Service is sure to meet the hook's own request, which was not seen.
+func blocksCall(f *finding, call evidence.Call) bool {
+	switch hop := f.code.Hop(); {
+	case f.oneIn > 0, hop == "client", hop == "tls", hop == "ingress": // it may retry, and has its own scheme, CAs and path
+		return false
+	case f.code == diagnosis.ServiceMissing: // a search domain may find a short name outside the cluster
+		return call.InCommand && strings.Contains(call.Host, ".svc")
+	default:
+		return call.InCommand || f.code != diagnosis.ServicePortMismatch
+	}
 }
 
 // serviceCalled returns the Service that a name stands for. NAME.NAMESPACE may as well be a domain, so it must exist.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
-	"github.com/lasthop/lasthop/internal/judge"
+	"github.com/lasthop/lasthop/internal/read"
 	"github.com/lasthop/lasthop/internal/trace"
 )
 
@@ -92,6 +92,8 @@ func TestHelmHooks(t *testing.T) {
 		{name: "waits for a sound Service", more: stuck, edits: calls("command: [curl, 'http://posts.blog/up']"), want: undetermined()},
 		{name: "a broken Service that it does not name", more: stuck, edits: postsMissed, want: undetermined()},
 		{name: "a variable that it may not use", more: stuck, edits: calls("env: [{name: CACHE_HOST, value: cache}]"), want: undetermined(), candidate: diagnosis.ServiceMissing},
+		{name: "a Service that is gone", more: stuck, edits: calls("command: [curl, 'http://cache.blog.svc']"), want: confirmed(diagnosis.ServiceMissing)},
+		{name: "a short name may be outside", more: stuck, edits: calls("command: [curl, 'http://cache']"), want: undetermined(), candidate: diagnosis.ServiceMissing},
 		{name: "a domain is no Service", more: stuck, edits: calls("command: [curl, 'https://example.org']"), want: undetermined()},
 		{name: "a workload that it may wait for", more: stuck, edits: postsCrash, want: undetermined(), candidate: diagnosis.PodCrashing},
 		{name: "comes before its Service", more: storedRelease(1, "pending-install", "", "pre-install", "Running") + hookJob + hookPod,
@@ -130,7 +132,7 @@ func TestHelmFromText(t *testing.T) {
 		{name: "a table cannot show a sidecar", files: debug + pods + "site-seed-x7k2p   1/2   NotReady   0   9m\n", want: undetermined("pod/site-seed-x7k2p"), candidate: diagnosis.HelmHookStuck},
 		{name: "the error alone", files: debug, want: undetermined("job-name=site-seed")},
 		{name: "an upgrade that a webhook refused", more: webhookConfiguration("gone", ""),
-			terminal: "$ helm upgrade site ./site -n blog\nError: UPGRADE FAILED: " + failedCall(`service "gone" not found`) + "\n", want: judge.Want{Cause: diagnosis.WebhookStale}},
+			terminal: "$ helm upgrade site ./site -n blog\nError: UPGRADE FAILED: " + failedCall(`service "gone" not found`) + "\n", want: is(diagnosis.WebhookStale)},
 	}))
 }
 
@@ -160,4 +162,18 @@ func TestHelmKeepsNoValue(t *testing.T) {
 	if len(facts.Releases.All()) != 3 || bytes.Contains(kept, []byte(plantedValue)) {
 		t.Errorf("%s", kept)
 	}
+}
+
+func FuzzReleaseAndWebhook(f *testing.F) {
+	f.Add(healthyCluster+failedAtHook+hookJob+hookPod, "$ helm -n blog status site\nSTATUS: pending-install\nREVISION: 2\n")
+	f.Add(healthyCluster+hookJob+webhookConfiguration("posts", "")+refusedPod("Job", "site-seed", failedCall("EOF")), "$ helm install site .\nError: "+hookTimeOut)
+	f.Fuzz(func(t *testing.T, cluster, terminal string) {
+		reader := read.Reader{Namespace: "blog"}
+		for _, text := range []string{cluster, terminal} {
+			_ = reader.Stream("input", strings.NewReader(text)) // what was read before an error is traced too
+		}
+		for _, object := range []evidence.Ref{siteRelease, checksWebhook} {
+			checkContract(t, trace.Trace(&reader.Evidence, evidence.Target{Object: object}))
+		}
+	})
 }

@@ -91,7 +91,18 @@ func (w *webhookWalk) traceCall() {
 		}
 	}
 	if len(w.needs) == 0 && len(w.leads) == 0 {
-		w.leads = []diagnosis.Check{w.check(refusedPods, "shows the API server's error, if the webhook keeps pods from being created")}
+		w.leads = []diagnosis.Check{w.nextLook()}
+	}
+}
+
+func (w *webhookWalk) nextLook() diagnosis.Check {
+	switch {
+	case w.facts.Cluster.Server == "":
+		return diagnosis.Check{Where: onClient, Command: w.again(), Why: "tries the webhook's pods and their certificate, on the live cluster"}
+	case w.complaint == nil:
+		return w.check(refusedPods, "shows the API server's error, if the webhook keeps pods from being created")
+	default:
+		return diagnosis.Check{Where: onClient, Command: w.on(w.webhook.Service, "logs", "--tail=50"), Why: "shows whether the calls arrive, and what the webhook makes of them"}
 	}
 }
 
