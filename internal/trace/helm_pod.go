@@ -157,7 +157,7 @@ func (w *releaseWalk) followCalls(hook releaseHook, pod *evidence.Pod, most tie)
 				f.summary = fmt.Sprintf("The %s calls %s, which the release creates only after that hook has ended.", hook.title(), service.Title())
 				f.fix = []diagnosis.Fix{advice("", "Make it a post-install hook, or install the Service and its pods first, as a release of their own.")}
 				return most
-			case !blocksCall(f, call):
+			case !blocksCall(f, call), call.Port == 0 && slices.Contains(faultsOfOnePort, f.code) && w.hasSeveralPorts(service):
 				return min(most, possibleCause)
 			case !call.InCommand:
 				return min(most, likelyCause)
@@ -170,6 +170,13 @@ func (w *releaseWalk) followCalls(hook releaseHook, pod *evidence.Pod, most tie)
 		}
 	}
 	return false
+}
+
+var faultsOfOnePort = []diagnosis.Code{diagnosis.ServicePortMismatch, diagnosis.PodNotListening, diagnosis.PodLoopbackOnly, diagnosis.PolicyDenied}
+
+func (w *releaseWalk) hasSeveralPorts(ref evidence.Ref) bool {
+	service := w.facts.Services.Get(ref)
+	return service != nil && len(service.Ports.Value) > 1
 }
 
 // blocksCall reports whether a fault of a Service is sure to meet the hook's own request, which was not seen.

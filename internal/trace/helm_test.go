@@ -94,6 +94,7 @@ func TestHelmHooks(t *testing.T) {
 		{name: "a variable that it may not use", more: stuck, edits: calls("env: [{name: CACHE_HOST, value: cache}]"), want: undetermined(), candidate: diagnosis.ServiceMissing},
 		{name: "a Service that is gone", more: stuck, edits: calls("command: [curl, 'http://cache.blog.svc']"), want: confirmed(diagnosis.ServiceMissing)},
 		{name: "a short name may be outside", more: stuck, edits: calls("command: [curl, 'http://cache']"), want: undetermined(), candidate: diagnosis.ServiceMissing},
+		{name: "a port that it may not use", more: stuck, edits: append(calls("command: [psql, -h, posts]"), "targetPort: 3000}", "targetPort: 3000}, {name: stats, port: 90, targetPort: absent, protocol: TCP}"), want: undetermined()},
 		{name: "a domain is no Service", more: stuck, edits: calls("command: [curl, 'https://example.org']"), want: undetermined()},
 		{name: "a workload that it may wait for", more: stuck, edits: postsCrash, want: undetermined(), candidate: diagnosis.PodCrashing},
 		{name: "comes before its Service", more: storedRelease(1, "pending-install", "", "pre-install", "Running") + hookJob + hookPod,
