@@ -177,16 +177,3 @@ func (w *walk) restartAgent(node *evidence.Node) string {
 
 // title is the plugin's name for prose, whether it is known or not.
 func (p *plugin) title() string { return cmp.Or(p.name, "the network plugin") }
-
-// betweenNodes finds what, in the nodes' addresses, the plugin's settings and the state of its agents, keeps pod
-// traffic from crossing between two nodes. The caller sets the findings' effects, and adds them.
-func (w *walk) betweenNodes(_, _ *evidence.Node) []finding { return nil }
-
-// networkOverlap finds a pod or Service network that holds an address which belongs to the hosts' own network.
-func (w *walk) networkOverlap(netip.Addr) (finding, bool) { return finding{}, false }
-
-// proxyFault finds that kube-proxy does not run on a node, and that nothing replaces it. restart is the command
-// that has it write its rules again, or "".
-func (w *walk) proxyFault(*evidence.Node) (f finding, found bool, restart string) {
-	return finding{}, false, ""
-}

@@ -14,9 +14,13 @@ import (
 // crashWindow is the kubelet's longest back-off: a container that ended within it is still in its loop.
 const crashWindow = 5 * time.Minute
 
+func eventsOf(ref evidence.Ref) evidence.Listing {
+	return evidence.Listing{Kind: evidence.KindEvent, Namespace: ref.Namespace, Field: "involvedObject.name=" + ref.Name}
+}
+
 // events returns the warnings about an object, latest first.
 func (w *walk) events(ref evidence.Ref) []*evidence.Event {
-	w.list(evidence.Listing{Kind: evidence.KindEvent, Namespace: ref.Namespace, Field: "involvedObject.name=" + ref.Name})
+	w.list(eventsOf(ref))
 	events := where(w.facts.Events.In(ref.Namespace), func(e *evidence.Event) bool { return e.About.Kind == ref.Kind && e.About.Name == ref.Name })
 	slices.Reverse(events)
 	slices.SortStableFunc(events, func(a, b *evidence.Event) int { return b.Last.Compare(a.Last) })
@@ -50,23 +54,34 @@ func (w *walk) podFault(b *backend, m *member) (finding, bool) {
 	case len(b.inRotation()) == 0:
 		f.predicts = b.front.empty | b.front.refusal
 	}
-	if pod.Ready != evidence.No {
-		return w.flapping(b, m, f)
+	node := &evidence.Node{}
+	if pod.Ready == evidence.No && pod.Node != "" {
+		node = w.nodeNamed(pod.Node)
 	}
-	if pod.Node != "" {
-		if node, _ := lookUp(w.inquiry, &w.facts.Nodes, evidence.Ref{Kind: evidence.KindNode, Name: pod.Node}); node != nil && node.Ready == evidence.No {
-			down := w.nodeDown(node, f.predicts)
-			down.brief = fmt.Sprintf("%s is on %s, which is not ready", pod.Name, node.Name)
-			down.summary = fmt.Sprintf("Node %s, which runs %s, is not ready.", node.Name, pod.Title())
-			down.subjects = append(down.subjects, pod.Subject())
-			return down, true
-		}
+	switch {
+	case node.Ready == evidence.No && !lacksNetwork(node):
+		down := w.nodeDown(node, f.predicts)
+		down.brief = fmt.Sprintf("%s is on %s, which is not ready", pod.Name, node.Name)
+		down.summary = fmt.Sprintf("Node %s, which runs %s, is not ready.", node.Name, pod.Title())
+		down.subjects, down.deeper = append(down.subjects, pod.Subject()), w.mayLackNetwork(node)
+		return down, true
+	case (pod.Ready == evidence.No || w.exitedLately(pod)) && w.ownFault(pod, &f):
+		return f, true
+	case pod.Ready != evidence.No:
+		return w.flapping(b, m, f)
 	}
 	if pod.Deleting {
 		return finding{}, false
 	}
 	f.evidence = []observation{cite(pod.Source, "%s", podStatus(pod))}
-	f.checks = []diagnosis.Check{w.check(evidence.Listing{Kind: evidence.KindEvent, Namespace: pod.Namespace, Field: "involvedObject.name=" + pod.Name}, "shows what holds the pod back")}
+	f.checks = []diagnosis.Check{w.check(eventsOf(pod.Ref), "shows what holds the pod back")}
+	// A pod on the node's own network needs no plugin, and one that crashes or lacks its image has its sandbox.
+	if lacksNetwork(node) && !pod.Spec.Value.HostNetwork && (pod.State == evidence.PodStarting || pod.State == evidence.PodRunning) {
+		cause := w.withoutNetwork(node)
+		cause.lift("node", node.Name, "%s is on %s, which is not ready", pod.Name, node.Name)
+		takeUp(pod, &f, cause)
+		return f, true
+	}
 	switch pod.State {
 	case evidence.PodUnschedulable, evidence.PodPending:
 		w.unscheduled(pod, &f)
@@ -112,6 +127,7 @@ func (w *walk) unscheduled(pod *evidence.Pod, f *finding) {
 	}
 	source := w.source(pod)
 	f.fix = []diagnosis.Fix{change(source, w.on(source.Ref, "edit"), "Make its resource requests, node selector, tolerations and volumes fit a node, or add a node that fits.")}
+	w.noNodeHasNetwork(pod, f)
 }
 
 func (w *walk) imageFailing(pod *evidence.Pod, f *finding) {
@@ -181,19 +197,19 @@ func (w *walk) notStarted(pod *evidence.Pod, f *finding) {
 		}
 		return
 	}
-	if mounts := w.citeEvent(pod, reason("FailedMount", "FailedAttachVolume")); len(mounts) > 0 {
-		f.evidence = append(f.evidence, mounts...)
+	// Volumes are mounted first, so only the latest of these says what it waits for now. With an address, it is past both.
+	latest, _ := find(w.events(pod.Ref), func(e *evidence.Event) bool {
+		return len(pod.Addresses) == 0 && isAboutSandbox(e) && w.lasting(pod, e) || reason("FailedMount", "FailedAttachVolume")(e)
+	})
+	if latest != nil && !isAboutSandbox(latest) {
+		f.evidence = append(f.evidence, cite(latest.Source, "%s: %s", latest.Reason, latest.Message))
 		return
 	}
 	f.strength, f.code = candidate, diagnosis.PodNotReady
 	f.brief, f.summary = pod.Name+" has not started yet", pod.Title()+" has not started yet."
 	f.fix = []diagnosis.Fix{advice(w.on(pod.Ref, "describe"), "Wait for it. If it stays so, its events and its init containers say why:")}
-	if sandbox := w.citeEvent(pod, reason("FailedCreatePodSandBox", "NetworkNotReady")); len(sandbox) > 0 {
-		f.code, f.evidence = diagnosis.CNIAgentDown, append(f.evidence, sandbox...)
-		f.brief = pod.Name + " gets no network"
-		f.summary = fmt.Sprintf("%s gets no network on %s: the network plugin may not have come up there.", pod.Title(), cmp.Or(pod.Node, "its node"))
-		f.fix = []diagnosis.Fix{advice("", "Get the network plugin's pod running on that node. Its log says why it does not.")}
-		f.checks = []diagnosis.Check{{Where: onClient, Command: w.kubectl("", "get", "pods", "-A", "-o", "wide"), Why: "shows whether the network plugin runs on the node"}}
+	if len(pod.Addresses) == 0 && !pod.Spec.Value.HostNetwork || latest != nil && latest.Meaning == evidence.SandboxImageMissing {
+		w.noSandbox(pod, latest, f)
 	}
 }
 
