@@ -137,14 +137,11 @@ func expected(passage netstack.Passage) sighting {
 func isAnswered(passage netstack.Passage) bool {
 	s := expected(passage)
 	if s.where == "" || s.where == hostName {
-		// The kernel delivers what NAT readdresses on the loopback, but no socket can answer from that address.
-		return s.where == hostName && (s.packet.To.IsLoopback() || netstack.Of(stackOf(noRules, nil)).Owner(s.packet.To) != nil)
+		return s.where == hostName
 	}
 	p := peerNamed(s.where)
 	return p.owns(s.packet.To) && !p.owns(s.packet.From) && !s.packet.From.IsLoopback()
 }
-
-var noRules = map[netfilter.Tool]*evidence.Ruleset{netfilter.Nft: {}}
 
 func (r *round) send(e exchange, sure bool) {
 	seen := r.wire.carry(e.from, e.packet, false)
@@ -162,10 +159,17 @@ func (r *round) send(e exchange, sure bool) {
 	for _, request := range requests {
 		passages = append(passages, r.model.Reply(request, request.Out)...)
 	}
+	if slices.ContainsFunc(passages, clashes) {
+		return
+	}
 	if replies := r.match("the reply to "+what+"\n"+describe(requests), r.wire.carry(seen.where, passages[0].Arrived, true), passages); len(replies) > 0 {
 		r.count(replies[0], sure, true)
 	}
 }
+
+// clashes reports whether the reply to an untracked request, which is a new connection, loses its probe's port to NAT.
+// It may then look like another probe's, and get a source port that cannot be foreseen.
+func clashes(reply netstack.Passage) bool { return reply.Packet.ToPort != reply.Arrived.ToPort }
 
 func isUnknown(p netstack.Passage) bool { return p.Fate == netstack.Unknown }
 

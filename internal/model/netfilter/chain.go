@@ -1,5 +1,7 @@
 package netfilter
 
+import "slices"
+
 // These are beyond any real ruleset. The kernel refuses loops, but text can have them.
 const (
 	maxDepth = 64
@@ -46,7 +48,7 @@ func (w *Walk) runHooked(c *chain) Outcome {
 
 // runChain returns a decision, or leaveChain.
 func (w *Walk) runChain(c *chain) verdict {
-	if w.depth >= maxDepth || !w.chooser.Spend(len(c.entries)+1) {
+	if w.depth >= maxDepth || !w.chooser.Spend(c.cost()) {
 		return tooLong
 	}
 	w.depth++
@@ -160,7 +162,13 @@ func notTracking(w *Walk) verdict {
 
 func changingSet(name string) action {
 	return func(w *Walk) verdict {
-		w.changedSets = append(w.changedSets, name)
+		if !w.hasChanged(name) {
+			w.changedSets = append(w.changedSets, name)
+		}
 		return verdict{}
 	}
+}
+
+func (w *Walk) hasChanged(set string) bool {
+	return !w.chooser.Spend(len(w.changedSets)) || slices.Contains(w.changedSets, set)
 }

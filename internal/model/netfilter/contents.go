@@ -61,7 +61,8 @@ type chain struct {
 	name    string
 	entries []entry
 	// cut says that rules may be missing from its end.
-	cut bool
+	cut   bool
+	steps int
 
 	// The rest is for hooked chains. devices is for those of the ingress and egress hooks.
 	hook     Hook
@@ -120,6 +121,17 @@ func (c *chain) rule(i int) *rule {
 		}
 	}
 	return e.parsed
+}
+
+// cost is the most work that a pass over the chain's own rules takes. A very long rule counts as several.
+func (c *chain) cost() int {
+	if c.steps == 0 {
+		c.steps = 1
+		for _, e := range c.entries {
+			c.steps += 1 + len(e.text)/256
+		}
+	}
+	return c.steps
 }
 
 func (c *chain) String() string {

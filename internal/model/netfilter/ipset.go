@@ -77,6 +77,9 @@ func (w *Walk) inIPSet(name string, sides []string, mayBeList bool) answer {
 }
 
 func (w *Walk) inAnyIPSet(lines, sides []string) answer {
+	if !w.chooser.Spend(len(lines)) {
+		return perhaps("the packet", "in a list of ipsets")
+	}
 	result := so(false)
 	for _, line := range lines {
 		name, _, _ := strings.Cut(line, " ")

@@ -34,7 +34,6 @@ func (x *iptablesIndexer) read(number int, line string) {
 	switch {
 	case line[0] == '#':
 		x.warnsOfLegacy = x.warnsOfLegacy || strings.Contains(line, "tables-legacy tables present")
-		x.partial = x.partial || strings.Contains(line, "incompatible")
 	case line[0] == '*':
 		x.beginTable(line[1:])
 	case x.table == nil:

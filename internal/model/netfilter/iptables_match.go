@@ -14,6 +14,8 @@ func (r *rule) addMatch(module string, all options) {
 			r.Comment = strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\'`, `'`).Replace(unquote(all.argument("--comment")))
 		}
 	case "nfacct":
+	case "rt", "frag", "hbh", "dst":
+		r.when(always(so(false))) // Packets have no extension headers.
 	case "conntrack", "state":
 		r.addConntrackMatch(all)
 	case "statistic":

@@ -122,10 +122,12 @@ func (p *nftParser) field() *field {
 	case word == "symhash":
 		return p.modulus()
 	case word == "jhash":
-		for !p.done() && p.peek() != "mod" {
-			p.next()
+		if end := slices.Index(p.words[p.at:min(p.at+4*maxKeyParts, len(p.words))], "mod"); end >= 0 {
+			p.at += end
 		}
 		return p.modulus()
+	case slices.Contains([]string{"frag", "hbh", "mh"}, word), word == "rt" && p.peek() == "type":
+		return opaqueField(word + " " + p.next()).onlyIf(func(*Packet) bool { return false }) // Packets have no extension headers.
 	case headerConditions[word] != nil:
 		return headerField(word, p.next())
 	}

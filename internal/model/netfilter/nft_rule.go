@@ -84,6 +84,9 @@ func (p *nftParser) expression() bool {
 func (p *nftParser) comparison(fields []*field, operator string) test {
 	negated := operator == "!="
 	if get, name := p.setOperand(fields); get != nil {
+		if p.table.translated && len(fields) > 1 {
+			return unsure("ports " + name) // nft drops the negation from "! --ports".
+		}
 		return memberTest(fields, get, name, negated)
 	}
 	f, start := fields[0], p.at

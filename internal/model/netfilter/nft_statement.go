@@ -32,7 +32,19 @@ func (p *nftParser) statement() bool {
 	case "xt":
 		return p.xtables()
 	}
-	return p.expression()
+	return p.clamp() || p.expression()
+}
+
+// clamp passes over a change of the segment size.
+func (p *nftParser) clamp() bool {
+	words := []string{"tcp", "option", "maxseg", "size", "set"}
+	if !slices.Equal(p.words[p.at:min(p.at+len(words), len(p.words))], words) {
+		return false
+	}
+	p.at += len(words)
+	p.take("rt")
+	p.next()
+	return true
 }
 
 // nftVerdict is nil if it cannot be read.

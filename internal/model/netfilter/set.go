@@ -42,7 +42,7 @@ func (w *Walk) readKey(fields []*field) []value {
 
 // search returns the elements that a key may fit, up to the first that it surely does.
 func (w *Walk) search(in *elements, key []value) []candidate {
-	if slices.Equal(key, in.lastKey) {
+	if slices.Equal(key, in.lastKey) && w.chooser.Spend(len(in.lastFound)) {
 		return in.lastFound
 	}
 	if !w.chooser.Spend(len(in.all)) {
@@ -83,7 +83,7 @@ func (w *Walk) keyFits(key []value, patterns []pattern) truth {
 func (w *Walk) isMember(in *elements, fields []*field, key []value, name string) answer {
 	found := w.search(in, key)
 	switch {
-	case slices.Contains(w.changedSets, name):
+	case w.hasChanged(name):
 		return perhaps("the packet", "in the changing set "+name)
 	case len(found) == 0:
 		return so(false)

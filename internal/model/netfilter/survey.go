@@ -16,8 +16,9 @@ func (s *survey) add(address netip.Addr, port int) {
 	s.targets[netip.AddrPortFrom(address, uint16(port))] = true
 }
 
+// note takes the end of a way aside. One that leaves its chain would go on among rules that the survey may never reach.
 func (s *survey) note(v verdict) {
-	s.incomplete = s.incomplete || v.flow == decided && v.outcome.Ending == Undecided
+	s.incomplete = s.incomplete || v.flow == leaveChain || v.flow == decided && v.outcome.Ending == Undecided
 }
 
 // Targets lists, in order, every destination that the NAT chains of a hook or IPVS can give a new packet, whatever
@@ -34,6 +35,9 @@ func (w *Walk) Targets(hook Hook) (targets []netip.AddrPort, complete bool) {
 		w.aside(func() verdict {
 			v := w.runChain(s.chain)
 			bound = bound || w.packet.Connection.destinationBound
+			if v.flow == leaveChain {
+				return verdict{}
+			}
 			return v
 		})
 	}
