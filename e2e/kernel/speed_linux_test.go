@@ -17,15 +17,17 @@ const (
 	endpointsEach = 2
 )
 
-// BenchmarkTenThousandServices times parsing and a walk to the last Service, in turn with the real tool's check of the same text.
+// BenchmarkTenThousandServices times parsing and a walk to the last Service, in turn with iptables-restore's check
+// of the same rules. That is the measure for nft's listing too, since nft's own check of so many takes about a minute.
 func BenchmarkTenThousandServices(b *testing.B) {
+	iptables := kubeProxyIPTables()
 	for _, mode := range []struct {
 		tool        netfilter.Tool
 		text, check string
 	}{
-		{netfilter.IPTablesNft, kubeProxyIPTables(), "iptables-nft-restore --test"},
-		{netfilter.IPTablesLegacy, kubeProxyIPTables(), "iptables-legacy-restore --test"},
-		{netfilter.Nft, kubeProxyNft(), "nft --check -f -"},
+		{netfilter.IPTablesNft, iptables, "iptables-nft-restore --test"},
+		{netfilter.IPTablesLegacy, iptables, "iptables-legacy-restore --test"},
+		{netfilter.Nft, kubeProxyNft(), "iptables-nft-restore --test"},
 	} {
 		b.Run(string(mode.tool), func(b *testing.B) {
 			takeThread(b)
@@ -45,7 +47,7 @@ func BenchmarkTenThousandServices(b *testing.B) {
 				again += time.Since(start)
 
 				start = time.Now()
-				n.run(mode.text, mode.check)
+				n.run(iptables, mode.check)
 				theirs += time.Since(start)
 			}
 			for unit, total := range map[string]time.Duration{"first-ms": first, "again-ms": again, "tool-ms": theirs} {
