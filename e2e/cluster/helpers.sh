@@ -77,7 +77,7 @@ load_corefile() {
 restore_corefile() { load_corefile '' && roll kube-system deploy/coredns; }
 
 move_flannel() {
-  set_field kube-flannel ds/kube-flannel-ds /spec/template/spec/containers/0/args/2 "\"--iface=$1\""
+  set_field kube-flannel ds/kube-flannel-ds /spec/template/spec/containers/0/args/- "\"--iface=$1\""
   k -n kube-flannel delete pod --all --now
   roll kube-flannel ds/kube-flannel-ds
 }

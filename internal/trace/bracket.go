@@ -84,7 +84,7 @@ func (w *walk) entryLeg(door *entry, behind *backend, works comparisons) leg {
 	if serving := behind.inRotation(); l.entry == nil && len(serving) > 0 && door.port.NodePort != 0 {
 		l.entry = w.node(serving[0].node)
 	}
-	if node := l.entry; node != nil && !slices.Contains(node.Internal, address) && !w.isOwnAddress(address) && !w.hasLinkWith(node, address) {
+	if node := l.entry; node != nil && !slices.Contains(node.Internal, address) && !w.isOwnAddress(address) && w.nodeWithLink([]netip.Addr{address}) != node {
 		port := cmp.Or(door.nodePort, door.port.NodePort, w.url.Port)
 		l.to = netip.AddrPortFrom(ofFamily(node.Internal, address), uint16(port))
 	}
@@ -102,9 +102,32 @@ func (w *walk) entryLeg(door *entry, behind *backend, works comparisons) leg {
 	return l
 }
 
-func (w *walk) hasLinkWith(node *evidence.Node, address netip.Addr) bool {
-	host := w.facts.Hosts[node.Name]
-	return host != nil && slices.ContainsFunc(host.Addresses, func(p netip.Prefix) bool { return p.Addr() == address })
+// nodeWithLink is the one node that was seen to have an address which it did not register, or nil.
+func (w *walk) nodeWithLink(addresses []netip.Addr) *evidence.Node {
+	owners := where(w.facts.Nodes.All(), func(node *evidence.Node) bool {
+		host := w.facts.Hosts[node.Name]
+		return host != nil && host.Stack.Links != nil && slices.ContainsFunc(host.Stack.Links.Items, func(link evidence.Link) bool {
+			// Every node has each Service's address on IPVS's device, and Docker's on its bridge.
+			return link.Name != "kube-ipvs0" && link.Name != "docker0" && slices.ContainsFunc(link.Addresses, func(p netip.Prefix) bool {
+				return p.Addr().IsGlobalUnicast() && slices.Contains(addresses, p.Addr())
+			})
+		})
+	})
+	if len(owners) != 1 {
+		return nil
+	}
+	return owners[0]
+}
+
+// findOwner looks into the nodes of a small cluster for an address that none has registered.
+func (w *walk) findOwner(door *entry) {
+	nodes := w.facts.Nodes.All()
+	if !w.target.NodeAccess || door.certain || door.nodePort == 0 || len(nodes) > maxFarNodes+1 || w.isOwnAddress(w.failingAddress()) {
+		return
+	}
+	for _, node := range nodes {
+		w.askOnFailure(noConnection, evidence.Inspect{Node: node.Name, Part: evidence.NetworkPart})
+	}
 }
 
 // bracketEntry follows the client's connection through the nodes. Where that finds nothing, it lists what may stop it,
@@ -113,6 +136,7 @@ func (w *walk) bracketEntry(door *entry, behind *backend) {
 	if behind == nil || door.step == nil || door.forwarded {
 		return
 	}
+	w.findOwner(door)
 	works := w.compare(door)
 	c := w.carry(w.entryLeg(door, behind, works))
 	if w.symptoms&noConnection == 0 || c.explained {

@@ -232,7 +232,7 @@ func onNode(node, command, why string) diagnosis.Check {
 func (w *walk) again(flags ...string) string {
 	target := w.root
 	words := []string{target.String()}
-	if namespace := target.Object.Namespace; namespace != "" {
+	if namespace := target.Object.Namespace; namespace != "" && (target.Object.Kind != evidence.KindDNSName || target.From.Name == "") {
 		words = append(words, "-n", namespace)
 	}
 	if target.From.Name != "" {

@@ -213,6 +213,10 @@ func (w *walk) lookUpCandidates(r *resolution) {
 			r.addresses, r.source, r.by, r.winner = lookup.Addresses, lookup.Source, "DNS", cmp.Or(lookup.Found, name)
 		}
 	}
+	// The name that was meant reads best as evidence.
+	if at := slices.IndexFunc(r.outage, func(l evidence.Lookup) bool { return l.Name == r.serviceName() }); at > 0 {
+		r.outage[0], r.outage[at] = r.outage[at], r.outage[0]
+	}
 	deciding, decided := find(r.lookups, func(l evidence.Lookup) bool { return l.Name == r.asked })
 	switch {
 	case waiting:

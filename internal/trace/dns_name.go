@@ -155,6 +155,11 @@ func (w *walk) upstreamFailing(r *resolution, name string, lookup evidence.Looku
 		w.add(r.step, f)
 		return
 	}
+	for _, m := range b.inRotation() {
+		if clusterWorks {
+			m.step.ok("%s is ready", m.where())
+		}
+	}
 	first := b.inRotation()[0]
 	f.checks = append(f.checks, w.check(evidence.Logs{Pod: first.ref}, "shows which upstream server fails, and how"))
 	message, logged := w.dnsLog(b.inRotation(), evidence.UpstreamFailed)
@@ -171,7 +176,7 @@ func (w *walk) upstreamFailing(r *resolution, name string, lookup evidence.Looku
 
 // upstreamCutOff reports whether a DNS pod's own node or a policy is seen to stop its questions.
 func (w *walk) upstreamCutOff(pod *evidence.Pod, upstream netip.Addr) bool {
-	l := leg{from: w.partyOf(pod, upstream), to: netip.AddrPortFrom(upstream, dnsPort), protocol: evidence.UDP, lost: unresolved, refusal: unresolved, noWay: unresolved}
+	l := leg{from: w.partyOf(pod, upstream), to: netip.AddrPortFrom(upstream, dnsPort), protocol: evidence.UDP, lost: unresolved, refusal: unresolved, noWay: unresolved, aside: true}
 	return w.carry(l).explained
 }
 

@@ -41,6 +41,9 @@ func (w *walk) node(name string) *evidence.Node {
 
 func (w *walk) nodeAt(addresses ...netip.Addr) *evidence.Node {
 	node, _ := find(w.facts.Nodes.All(), func(node *evidence.Node) bool { return slices.ContainsFunc(addresses, node.Has) })
+	if node == nil {
+		return w.nodeWithLink(addresses)
+	}
 	return node
 }
 

@@ -56,6 +56,9 @@ type leg struct {
 	// request makes the connection again, while the nodes are watched. It may be nil.
 	request evidence.Question
 
+	// aside says that the connection is only one suspect, whose nodes are not worth asking a person about.
+	aside bool
+
 	// door is set for a stranger's connection, with the node at which it is taken to enter.
 	door  *entry
 	entry *evidence.Node
@@ -88,12 +91,17 @@ func (l leg) failures() effect { return l.lost | l.refusal | l.noWay }
 // carry follows a connection's packets through the nodes, and adds the hops and the findings that lie below the API.
 func (w *walk) carry(l leg) *carriage {
 	c := w.newCarriage(l)
-	seenSoFar := w.symptoms | effectsOf(where(w.inside, func(a evidence.Attempt) bool { return a.Outcome.Reached() && l.door == nil }))
+	seenSoFar := w.symptoms
+	// A controller's trouble with its pods shows from the inside too, but matters only to a request that gets that far.
+	if l.lost&gatewayTimeout != 0 && w.symptoms&noConnection == 0 {
+		seenSoFar |= effectsOf(where(w.inside, isReached))
+	}
 	failing := seenSoFar&(l.failures()|cutShort|silent) != 0
 	switch {
 	case failing && w.explains(seenSoFar&(l.failures()|cutShort|silent)):
 		c.explained = true
 		return c
+	case failing && l.aside && !w.target.NodeAccess:
 	case failing:
 		c.inspect(w.ask)
 	case len(w.tries) > 0 && w.symptoms == 0:
@@ -115,7 +123,7 @@ func (w *walk) carry(l leg) *carriage {
 	if seenSoFar&(cutShort|silent) != 0 && !c.explained {
 		c.largePackets()
 	}
-	if failing && l.door == nil && !c.explained {
+	if failing && l.door == nil && !l.aside && !c.explained {
 		c.suspects()
 	}
 	return c
@@ -284,8 +292,11 @@ func (c *carriage) hop(name string) *step {
 // blame adds a finding on the line of its hop.
 func (c *carriage) blame(f finding) {
 	c.explained = c.explained || f.strength > candidate && (len(c.tries) == 0 || f.predicts&(c.symptoms|effectsOf(c.inside)) != 0)
-	same := func(other *finding) bool { return other.summary == f.summary }
-	if slices.ContainsFunc(c.findings, same) {
+	// One fault may stop several ways of a connection, and several connections of a path.
+	if same, found := find(c.findings, func(other *finding) bool {
+		return other.code == f.code && other.strength == f.strength && slices.Equal(other.subjects, f.subjects)
+	}); found {
+		same.predicts |= f.predicts
 		return
 	}
 	f.evidence = append(slices.Clip(f.evidence), c.shown...)
@@ -307,7 +318,7 @@ func (c *carriage) describe() {
 		if len(j.Visits) > 0 && translated(j.Visits[0]) {
 			targets = append(targets, destination(j.Visits[0].Packet))
 		}
-		if j.Ending == journey.Completed && len(j.Crossings) > 0 {
+		if j.Ending == journey.Completed && len(j.Crossings) > 0 && (c.behind == nil || c.isEndpoint(destination(j.Crossings[0].Inner))) {
 			crossings = append(crossings, j.Crossings[0])
 		}
 	}

@@ -89,7 +89,8 @@ func (c *carriage) arrival() (evidence.Truth, observation) {
 			}
 		}
 	}
-	if growth.Connections == nil || len(c.journeys) == 0 {
+	// A reset ends the tracking of a connection at once.
+	if growth.Connections == nil || len(c.journeys) == 0 || c.symptoms&(refused|cutOff) != 0 {
 		return c.arrivalByCounters()
 	}
 	arrived := slices.ContainsFunc(growth.Connections.Items, c.isOurs)
@@ -112,10 +113,7 @@ func (c *carriage) arrivalByCounters() (evidence.Truth, observation) {
 
 // lostOnTheWay names the segment that loses a packet which the nodes themselves would pass.
 func (c *carriage) lostOnTheWay() {
-	if c.door != nil && c.start != nil && c.entersHere() && c.filteredUpstream() {
-		return
-	}
-	if !c.explained {
+	if !c.explained && (c.door == nil || c.start == nil || !c.entersHere() || !c.filteredUpstream()) {
 		c.lostBetweenNodes()
 	}
 }
@@ -133,7 +131,7 @@ func (c *carriage) filteredUpstream() bool {
 	switch {
 	case arrived == evidence.No:
 		f.strength, f.evidence = seenIf(during), []observation{shown}
-	case arrived == evidence.Yes || c.explained || !c.cleared() || c.behind.mayBeDown():
+	case arrived == evidence.Yes || c.symptoms&(refused|cutOff) != 0 && !c.podsListen() || !c.cleared() || c.behind.mayBeDown():
 		return false
 	case len(c.overlayWorks) > 0, len(c.far()) == 0:
 		f.strength, f.checks = suggested, c.nodeChecks(node)
@@ -148,6 +146,13 @@ func (c *carriage) filteredUpstream() bool {
 	}
 	c.blame(f)
 	return true
+}
+
+// podsListen reports whether each pod was seen to take connections at its own address.
+func (c *carriage) podsListen() bool {
+	return every(c.members, func(m *member) bool {
+		return slices.ContainsFunc(c.socketsOf(c.behind, m).on(m.port), func(l evidence.Listener) bool { return !isLoopback(l) })
+	})
 }
 
 // mayBeDown reports whether the pods themselves are not known to be there.

@@ -92,11 +92,18 @@ func (c *carriage) firewallFault(j journey.Journey) finding {
 		f.code = diagnosis.NodeIPTablesBackendMixed
 		f.summary += fmt.Sprintf(" That is %s, while Kubernetes writes its rules with %s, where an ACCEPT cannot overrule it.", rule.Tool, c.otherBackEnd(last))
 		f.fix = append(f.fix, onNodeFix(node, "", "make every program use %s (update-alternatives --config iptables), and reboot to clear the other's rules.", c.otherBackEnd(last)))
-	case last.Hook == netfilter.Forward && !strings.Contains(rule.Text, "port "):
+	case stopsForwarding(last):
 		f.code = diagnosis.NodeForwardDropped
 	}
 	c.weighByCounter(&f, node, rule)
 	return f
+}
+
+// stopsForwarding reports whether a rule is against forwarded traffic as such, and not against one port.
+func stopsForwarding(visit journey.Visit) bool {
+	return visit.Hook == netfilter.Forward && !slices.ContainsFunc(strings.Fields(visit.Rule.Text), func(word string) bool {
+		return strings.HasSuffix(word, "port") || strings.HasSuffix(word, "ports")
+	})
 }
 
 // weighByCounter confirms a rule by its counter, where it has one.
@@ -168,7 +175,7 @@ func (c *carriage) openFirewall(visit journey.Visit) []diagnosis.Fix {
 	if visit.Packet.Protocol == netstack.IPIP {
 		protocol, port, what = "4", "", "IP-in-IP"
 	}
-	if forwarded {
+	if stopsForwarding(visit) || forwarded && firewallOf(visit) != "" {
 		what = "forwarded traffic to and from " + network
 	} else if visit.Reply && !visit.Wrapped {
 		what = "replies"
@@ -222,7 +229,7 @@ func acceptance(visit journey.Visit, protocol, port, network string) []ruleMatch
 		family = "ip6"
 	}
 	switch {
-	case visit.Hook == netfilter.Forward:
+	case stopsForwarding(visit):
 		return []ruleMatch{{[]string{"-s", network}, []string{family, "saddr", network}}, {[]string{"-d", network}, []string{family, "daddr", network}}}
 	case port == "":
 		return []ruleMatch{{[]string{"-p", protocol}, []string{"meta", "l4proto", protocol}}}

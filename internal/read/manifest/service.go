@@ -47,6 +47,7 @@ type serviceBody struct {
 		ExternalIPs           []string `json:"externalIPs"`
 		ExternalName          string   `json:"externalName"`
 		ExternalTrafficPolicy string   `json:"externalTrafficPolicy"`
+		InternalTrafficPolicy string   `json:"internalTrafficPolicy"`
 		SourceRanges          []string `json:"loadBalancerSourceRanges"`
 		PublishNotReady       bool     `json:"publishNotReadyAddresses"`
 	} `json:"spec"`
@@ -75,7 +76,8 @@ func readService(into *evidence.Evidence, meta evidence.Meta, body *serviceBody)
 		ClusterIPs: addresses(append([]string{spec.ClusterIP}, spec.ClusterIPs...)...), Headless: spec.ClusterIP == "None",
 		Balancer: body.Status.project(meta.Form), ExternalIPs: addresses(spec.ExternalIPs...),
 		ExternalName: spec.ExternalName, SourceRanges: spec.SourceRanges,
-		LocalTraffic: evidence.TruthOf(spec.ExternalTrafficPolicy == "Local"), PublishNotReady: spec.PublishNotReady,
+		LocalInternalTraffic: spec.InternalTrafficPolicy == "Local",
+		LocalTraffic:         evidence.TruthOf(spec.ExternalTrafficPolicy == "Local"), PublishNotReady: spec.PublishNotReady,
 		EndsTLS: slices.ContainsFunc(slices.Collect(maps.Keys(body.Metadata.Annotations)), balancerCertificate.MatchString),
 	})
 }
