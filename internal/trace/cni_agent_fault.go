@@ -122,7 +122,9 @@ func (d *daemon) meta(set evidence.Ref) *evidence.Meta {
 func (w *walk) agentStopped(p *plugin, a *agent) finding {
 	f := w.daemonStopped(p.title(), a)
 	f.code = diagnosis.CNIAgentDown
-	if line, found := a.said(evidence.PodCIDRUnassigned, evidence.PodCIDROutside, evidence.ModuleMissing); found {
+	if line, found := a.said(evidence.PodCIDRUnassigned, evidence.PodCIDROutside, evidence.ModuleMissing); found && p.carrier == evidence.Cilium {
+		f.evidence = append(f.evidence, citeLine(line))
+	} else if found {
 		// A reason that still held would have been found first.
 		w.dismiss(citeLine(line).text, "that has been mended since")
 		f.fix = slices.Insert(f.fix, 0, advice(w.restartDaemon(a.daemon, a.node.Name), "What it last complained of is mended. Start it again without its back-off:"))

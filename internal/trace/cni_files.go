@@ -87,7 +87,7 @@ func (w *walk) leftoverFile(p *plugin, node *evidence.Node, former string, isIts
 	if files := configFiles(folder); len(files) > 0 && isIts(stack, files[0]) {
 		f.evidence = []observation{cite(folder.Source, "%s comes first in %s on %s", files[0], evidence.CNIConfigFolder, name)}
 		file := path.Join(evidence.CNIConfigFolder, files[0])
-		f.fix = []diagnosis.Fix{advice(shell.Join("sudo", "mv", file, file+".unused"), "On %s, put it aside. Then recreate the pods that it gave an address:", name)}
+		f.fix = []diagnosis.Fix{advice(shell.Join("sudo", "mv", file, file+".unused"), "On %s, put that file aside, and then recreate the node's pods:", name)}
 	}
 	return f
 }
@@ -236,7 +236,7 @@ func (w *walk) addressesExhausted(p *plugin, node *evidence.Node, detail evidenc
 	if leaked := where(leases, func(lease netip.Addr) bool { return !inUse[lease] }); 2*len(leaked) > len(leases) {
 		f.summary = fmt.Sprintf("There is no free pod address on %s: %d of its %d leases belong to no pod.", name, len(leaked), len(leases))
 		// A sandbox that is being made has a lease before its pod shows the address, so the runtime must be asked too.
-		command := fmt.Sprintf(`sudo sh -c 'live=$(crictl pods -q) && for lease in "$1"/[0-9a-f]*[.:]*; do echo "$live" | grep -q "$(head -c 12 "$lease")" || rm "$lease"; done' sh %s`, shell.Join(folder))
+		command := fmt.Sprintf(`sudo sh -c 'live=$(crictl pods -q) && [ -n "$live" ] && for lease in "$1"/[0-9a-f]*[.:]*; do echo "$live" | grep -q "$(head -c 12 "$lease")" || rm "$lease"; done' sh %s`, shell.Join(folder))
 		f.fix = []diagnosis.Fix{advice(command, "On %s, delete the leases whose sandboxes are gone:", name)}
 	}
 	return f

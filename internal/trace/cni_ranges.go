@@ -31,6 +31,8 @@ func lacksPodCIDR(node *evidence.Node) bool {
 
 func (w *walk) podCIDRMissing(p *plugin, a *agent) (finding, bool) {
 	line, logged := a.said(evidence.PodCIDRUnassigned)
+	// Cilium says the same when its own operator has not given the node a range.
+	logged = logged && (p.carrier != evidence.Cilium || p.usesPodCIDR)
 	node := a.node
 	if logged && node.Name == "" {
 		node = w.nodeNamed(line.Detail.Name)

@@ -174,7 +174,7 @@ func (w *walk) agentForgot(p *plugin, a *agent, meaning evidence.Meaning) (findi
 		f.strength, f.evidence = seen, append(f.evidence, cite(file.Source, "%s has no %s", node, evidence.SubnetFile))
 		f.brief = fmt.Sprintf("flannel runs on %s, but its %s is gone", node, evidence.SubnetFile)
 		f.summary = fmt.Sprintf("On %s, flannel runs, but %s is gone. It writes that only when it starts.", node, evidence.SubnetFile)
-		f.fix[0].Text = "Restart it:"
+		f.fix[0].Text = "Restart flannel on " + node + ":"
 	}
 	return f, !looked || file.Absent
 }

@@ -95,6 +95,8 @@ func TestAgentBeneathASandbox(t *testing.T) {
 		scenario{name: "one node lacks it", edits: withRanges[2:], more: crashing, want: confirmed(diagnosis.CNIPodCIDRMissing, "node/alpha")},
 		scenario{name: "the pod CIDR was given since", more: crashing, terminal: logOf("net-alpha", unassigned), want: is(diagnosis.CNIAgentDown, "delete pod/net-alpha")},
 		scenario{name: "Calico needs no pod CIDR", edits: noRanges, more: sandbox("stat /var/lib/calico/nodename: no such file or directory") + daemonSet("net", calicoAgent, isCrashing), want: is(diagnosis.CNIAgentDown, "Calico")},
+		scenario{name: "Cilium waits for its operator", edits: noRanges, more: sandbox("unable to connect to Cilium agent") + daemonSet("net", "image: cilium/cilium", isCrashing),
+			terminal: logOf("net-alpha", "required IPv4 PodCIDR not available"), want: is(diagnosis.CNIAgentDown, "PodCIDR not available")},
 		scenario{name: "the image comes first", edits: noRanges, more: sandbox(noSubnetFile) + flannelOnAlpha(isPulling), want: confirmed(diagnosis.CNIAgentDown, "cannot pull")},
 
 		scenario{name: "another network", more: sandbox(noSubnetFile) + flannelWith("10.244.0.0/16", isCrashing) + kubeadmMap, terminal: logOf("net-alpha", outside),

@@ -23,7 +23,7 @@ func (w *walk) betweenNodes(a, b *evidence.Node) []finding {
 			findings = append(findings, f)
 		}
 	}
-	keep(w.addressesBetween(p, a, b))
+	keep(w.addressesBetween(p, w.addressed(p, a), w.addressed(p, b)))
 	for _, node := range []*evidence.Node{a, b} {
 		keep(w.agentBetween(p, node))
 		keep(w.staleSubnet(p, node))
@@ -47,6 +47,20 @@ func (w *walk) betweenNodes(a, b *evidence.Node) []finding {
 		findings = where(findings, func(f finding) bool { return f.code != diagnosis.OverlayBlocked })
 	}
 	return findings
+}
+
+// addressed fills in an InternalIP that was not seen: a pod on the node's own network has it for its address.
+func (w *walk) addressed(p *plugin, node *evidence.Node) *evidence.Node {
+	if len(node.Internal) > 0 || p.agent == nil {
+		return node
+	}
+	pod, found := find(w.podsOfDaemon(p.agent), func(pod *evidence.Pod) bool { return pod.Node == node.Name })
+	if !found {
+		return node
+	}
+	filled := *node
+	filled.Internal, filled.Source = pod.Addresses, pod.Source
+	return &filled
 }
 
 // agentBetween finds an agent that is down. Its routes outlive it, so that is surely the fault only if it never made any.

@@ -169,6 +169,10 @@ func TestBetweenNodes(t *testing.T) {
 		{name: "k3s behind one NAT address", items: nodeItem("a", "10.0.2.15", k3sServer("")) + nodeItem("b", "10.0.2.15", ""),
 			terminal: linksOf("a", "enp0s3 inet 10.0.2.15/24 scope global enp0s3", "enp0s8 inet 192.168.56.10/24 scope global enp0s8"),
 			want:     expect(diagnosis.NodeAddressMismatch, seen, "node-ip: 192.168.56.10", "flannel-iface: enp0s8")},
+		{name: "one NAT address, in tables", want: expect(diagnosis.NodeAddressMismatch, seen, "10.0.2.15", "iface"),
+			terminal: "$ kubectl get nodes\nNAME   STATUS   ROLES    AGE   VERSION\na      Ready    <none>   1d    v1.30.0\nb      Ready    <none>   1d    v1.30.0\n" +
+				"$ kubectl -n kube-flannel get pods -o wide\nNAME                    READY   STATUS    RESTARTS   AGE   IP          NODE\n" +
+				"kube-flannel-ds-x7k2p   1/1     Running   0          1d    10.0.2.15   a\nkube-flannel-ds-b9wq4   1/1     Running   0          1d    10.0.2.15   b\n"},
 		{name: "a shared wire that one node does not use", items: nodeItem("a", "10.0.0.1", "") + nodeItem("b", "172.16.9.2", ""),
 			terminal: linksOf("b", "eth0 inet 172.16.9.2/24 scope global eth0", "eth1 inet 10.0.0.2/24 scope global eth1"), want: expect(diagnosis.NodeAddressMismatch, suggested, "10.0.0.2")},
 

@@ -39,7 +39,7 @@ func (s networkSignature) naming(name string) networkSignature {
 // The first signature that matches wins, so the general ones come last.
 var sandboxSignatures = []networkSignature{
 	wording(evidence.SandboxImageMissing, `failed (?:to get sandbox|pulling) image "(?P<name>[\w./:@-]+)"`),
-	wording(evidence.SubnetFileMissing, `/flannel/subnet\.env: no such file or directory`).of("flannel"),
+	wording(evidence.SubnetFileMissing, `subnet\.env'?: no such file or directory`).of("flannel"),
 	wording(evidence.BinaryMissing, `failed to find plugin "(?P<name>[\w.-]+)" in path \[(?P<folder>[\w./-]+)`),
 	wording(evidence.BridgeAddressTaken, `(?P<name>[\w.-]+)(?:")? already has an IP address different from (?P<network>[\da-f.:]+/\d+)`),
 	wording(evidence.NoFreeAddress, `no IP addresses available in (?:range set: (?P<addresses>[\da-f.:]+-[\da-f.:]+)|network)`),
