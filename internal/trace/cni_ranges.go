@@ -243,9 +243,9 @@ func (w *walk) networkOverlap(address netip.Addr) (finding, bool) {
 		pods = ranges.pods
 	}
 	f := finding{code: diagnosis.CNIPodCIDROverlap, strength: suggested, evidence: []observation{host}}
-	kind, network := "pod", netip.Prefix{}
-	var found bool
-	if network, found = find(pods, contains); found {
+	kind := "pod"
+	network, found := find(pods, contains)
+	if found {
 		f.fix = []diagnosis.Fix{moveNetwork(p)}
 		if p.config != nil {
 			f.evidence, f.subjects = append(f.evidence, cite(p.config.Source, "%s has the network %s", p.config.Title(), network)), []string{p.config.Subject()}

@@ -47,13 +47,13 @@ func flannelWith(network, onAlpha string) string {
 
 func flannelOnAlpha(state string) string { return flannelWith("10.1.0.0/16", state) }
 
-func warned(namespace, pod, reason, at, message string) string {
-	return fmt.Sprintf("- {kind: Event, metadata: {name: %[2]s.%[3]s.%[4]s, namespace: %[1]s, uid: u}, type: Warning, reason: %[3]s, lastTimestamp: '2031-03-04T%[4]s:00Z', involvedObject: {kind: Pod, name: %[2]s}, message: %[5]q}\n",
-		namespace, pod, reason, at, message)
+func warned(pod, reason, at, message string) string {
+	return fmt.Sprintf("- {kind: Event, metadata: {name: %[1]s.%[2]s.%[3]s, namespace: blog, uid: u}, type: Warning, reason: %[2]s, lastTimestamp: '2031-03-04T%[3]s:00Z', involvedObject: {kind: Pod, name: %[1]s}, message: %[4]q}\n",
+		pod, reason, at, message)
 }
 
 func sandbox(failure string) string {
-	return warned("blog", "posts-1", "FailedCreatePodSandBox", "10:00",
+	return warned("posts-1", "FailedCreatePodSandBox", "10:00",
 		`Failed to create pod sandbox: rpc error: code = Unknown desc = failed to setup network for sandbox "`+strings.Repeat("5c", 32)+`": `+failure)
 }
 
@@ -126,9 +126,9 @@ func TestAgentBeneathASandbox(t *testing.T) {
 		scenario{name: "it restarted, and got through", edits: noRanges, more: sandbox(noSubnetFile) + flannelOnAlpha(justCrashed), terminal: logOf("net-alpha", unassigned, "Wrote subnet file to /run/flannel/subnet.env"), want: undetermined()},
 		scenario{name: "its file was deleted", more: sandbox(noSubnetFile) + flannelOnAlpha(isReady), want: confirmed(diagnosis.CNIAgentDown, "is gone"),
 			terminal: "root@alpha:~# cat /run/flannel/subnet.env\ncat: /run/flannel/subnet.env: No such file or directory\n"},
-		scenario{name: "an old event", more: crashing + warned("blog", "other", "BackOff", "11:00", ""), want: undetermined()},
-		scenario{name: "an old failed mount", more: crashing + warned("blog", "posts-1", "FailedMount", "09:59", "timed out"), want: is(diagnosis.CNIAgentDown)},
-		scenario{name: "the pause image", more: flannelOnAlpha(isReady) + warned("blog", "posts-1", "FailedCreatePodSandBox", "10:00", `failed to get sandbox image "mirror.test/pause:3.9": not found`), want: confirmed(diagnosis.PodImagePull, "pause:3.9")},
+		scenario{name: "an old event", more: crashing + warned("other", "BackOff", "11:00", ""), want: undetermined()},
+		scenario{name: "an old failed mount", more: crashing + warned("posts-1", "FailedMount", "09:59", "timed out"), want: is(diagnosis.CNIAgentDown)},
+		scenario{name: "the pause image", more: flannelOnAlpha(isReady) + warned("posts-1", "FailedCreatePodSandBox", "10:00", `failed to get sandbox image "mirror.test/pause:3.9": not found`), want: confirmed(diagnosis.PodImagePull, "pause:3.9")},
 	))
 	run(t, []scenario{
 		{name: "the agent itself", object: agentPod, more: flannelOnAlpha(isCrashing), terminal: logOf("net-alpha", unassigned), want: confirmed(diagnosis.CNIPodCIDRMissing)},
