@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -19,8 +18,8 @@ import (
 	"github.com/lasthop/lasthop/internal/model/netfilter"
 )
 
-// rigVariable holds the path of rig, in a copy of this test program that runs on the client.
-const rigVariable = "LASTHOP_E2E_RIG"
+// onClientVariable is set in a copy of this test program that runs on the client.
+const onClientVariable = "LASTHOP_E2E_ON_CLIENT"
 
 const accessObjects = `
 apiVersion: v1
@@ -47,14 +46,50 @@ func wantNothingLeft(t *testing.T) {
 	}
 }
 
+// TestAccessLeavesNothing drops the NodePort on a node, so that a trace has to look inside it.
+func TestAccessLeavesNothing(t *testing.T) {
+	needCluster(t)
+	const rule = "PREROUTING -t raw -p tcp --dport 30080 -j DROP"
+	must(t, "on n1 iptables -I "+rule)
+	t.Cleanup(func() { must(t, "on n1 iptables -D "+rule) })
+	// signalled sends a signal once the trace has a pod, and prints its exit status.
+	signalled := func(signal, timeout string) outcome {
+		return onClient(t, "sh", "-c", `"$@" >/dev/null & until kubectl get pods -A -l app.kubernetes.io/name=lasthop -o name | grep -q .; do kill -0 $! || exit; done
+			kill -`+signal+` $!; wait $!; echo $?`, "sh", binary, healthyURL, "--nodes", "--timeout", timeout)
+	}
+	wantRuleFound := func(t *testing.T, got outcome) {
+		if got.exit != 1 || !strings.Contains(got.stdout, "--dport 30080 -j DROP") {
+			t.Errorf("got %+v", got)
+		}
+		wantNothingLeft(t)
+	}
+	t.Run("after success", func(t *testing.T) { wantRuleFound(t, onClient(t, binary, healthyURL, "--nodes")) })
+	t.Run("with a shell", func(t *testing.T) {
+		// rig reaches the nodes only from outside the client's own processes, so this enters its network alone.
+		wantRuleFound(t, try(t, `ip netns exec "${RIG_NAME:-lasthop}-client" env no_proxy='*' NO_PROXY='*' KUBECONFIG="$(on client printenv KUBECONFIG)" `+
+			binary+" "+healthyURL+" --resolve web.example.test:30080:"+firstNode.String()+" --node-shell './rig on {node}'"))
+	})
+	t.Run("after an interrupt", func(t *testing.T) {
+		if got := signalled("INT", "30s"); got.stdout != "130\n" {
+			t.Errorf("got %+v", got)
+		}
+		wantNothingLeft(t)
+	})
+	t.Run("after kill -9", func(t *testing.T) {
+		if got := signalled("KILL", "4s"); got.stdout != "137\n" {
+			t.Errorf("got %+v", got)
+		}
+		settle(t, `left=$(`+listLeftovers+`); [ -z "$left" ]`, true)
+	})
+}
+
 // TestAccessAnswers runs TestAccessOnClient where the cluster can be reached.
 func TestAccessAnswers(t *testing.T) {
 	needCluster(t)
 	t.Cleanup(func() { must(t, "k delete --wait=false -f - <<'EOF'"+accessObjects+"EOF") })
 	must(t, "k wait --for delete namespace/access-guarded\nk apply -f - <<'EOF'"+accessObjects+"EOF\nk -n shop wait --for condition=Ready pod/no-shell")
 	self, _ := os.Executable()
-	rig, _ := filepath.Abs("cluster/rig")
-	done := onClient(t, "env", "LASTHOP_E2E=", rigVariable+"="+rig, self, "-test.run", "^TestAccessOnClient$", "-test.v", "-test.parallel", "8")
+	done := onClient(t, "env", "LASTHOP_E2E=", onClientVariable+"=1", self, "-test.run", "^TestAccessOnClient$", "-test.v", "-test.parallel", "8")
 	if t.Log(done.stdout, done.stderr); done.exit != 0 || !strings.Contains(done.stdout, "--- PASS: TestAccessOnClient ") {
 		t.Fail()
 	}
@@ -124,7 +159,7 @@ var (
 )
 
 func TestAccessOnClient(t *testing.T) {
-	if os.Getenv(rigVariable) == "" {
+	if os.Getenv(onClientVariable) == "" {
 		t.Skip("is run by TestAccessAnswers")
 	}
 	jobs := newAsker(t, gather.DefaultNodeImage, gather.SystemNamespace).live

@@ -84,7 +84,8 @@ func (s Site) Ping(ping evidence.Ping, tries int) string {
 }
 
 // pump copies between the socket on descriptor 3 and the script's own input and output, on 4 and 5, until the peer closes.
-const pump = `command -v cat >/dev/null || exit; echo "` + Connected + `" >&2; cat <&4 >&3 & sender=$!; cat <&3 >&5 & ` +
+// busybox's cat would not do: its sendfile holds data back until more comes, and hides a reset.
+const pump = `command -v dd >/dev/null || exit; echo "` + Connected + `" >&2; dd bs=65536 <&4 >&3 & sender=$!; dd bs=65536 <&3 >&5 & ` +
 	`trap "kill $sender $! 2>/dev/null; wait; exit" TERM; wait $!; kill $sender 2>/dev/null; wait`
 
 // Relay connects to a host and port, and joins the connection to standard input and output for at most some seconds.

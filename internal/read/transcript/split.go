@@ -24,7 +24,12 @@ type textLine struct {
 }
 
 func joinLines(lines []textLine) string {
+	length := len(lines)
+	for _, line := range lines {
+		length += len(line.text)
+	}
 	var text strings.Builder
+	text.Grow(length)
 	for _, line := range lines {
 		text.WriteString(line.text)
 		text.WriteByte('\n')
@@ -36,7 +41,7 @@ var (
 	// The first group of each is the host. A virtual environment's or a context's name may come first.
 	namedPrompts = []*regexp.Regexp{
 		regexp.MustCompile(`^(?:\([^)]*\) ?)*\[[\w.-]+@([\w.-]+)[^\]]*\] ?[$#%](?: +|$)`),
-		regexp.MustCompile(`^(?:\([^)]*\) ?)*[\w.-]+@([\w.-]+)(?:[: ][^$#%>]*)?[$#%>](?: +|$)`),
+		regexp.MustCompile(`^(?:\([^)]*\) ?)*[\w.-]+@([\w.-]+)(?:[: ][^$#%<>]*)?[$#%>](?: +|$)`),
 		regexp.MustCompile(`^([\w.-]+):[~/][^ ]* (?:[\w.-]+)?[$#](?: +|$)`),
 	}
 	barePrompt = regexp.MustCompile(`^(?:\([^)]*\) ?)*(?:(?:~[^ ]* ?)?[$❯](?: +|$)|➜ +[^ ]+ +(?:git:\([^)]*\) +(?:✗ )?)?|PS [^>]*> *|[A-Z]:\\[^>]*> *)`)
@@ -52,7 +57,8 @@ const unknownContainer = "container/"
 
 // prompt splits a line into its prompt's host, the prompt itself and the command.
 func prompt(line string) (host, shown, command string, found bool) {
-	if !strings.ContainsAny(line, "$#%>❯➜") {
+	// The lines of a firewall's dump, which may be millions, are ruled out first.
+	if hasAnyPrefix(line, "-", "\t", " ") || strings.HasPrefix(line, "[") && !strings.Contains(line, "@") || !strings.ContainsAny(line, "$#%>❯➜") {
 		return "", "", "", false
 	}
 	for _, pattern := range namedPrompts {

@@ -160,8 +160,10 @@ func TestHereDocumentKeepsItsLineNumbers(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add("$ kubectl get po,svc,ep,ing,no,ev -A\n" + widePods)
 	f.Add("$ ss -lnt\nLISTEN 0 1 *:80 *:*\n$ ps aux\na 1 2 3 4 5 6 7 8 9 ssh -L 1:a:2\n$ ssh a 'ip a'\n$ sudo -E timeout 3 docker ps\na :1-3->2/tcp")
-	for text := range curlCases {
-		f.Add(text)
+	for _, cases := range []map[string]string{curlCases, stackCases, rulesetCases, lookupCases, requestCases} {
+		for text := range cases {
+			f.Add(text)
+		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		lines := strings.Count(text, "\n") + 1
