@@ -50,8 +50,8 @@ func storedRelease(revision int, status, description, event, phase string) strin
 	return fmt.Sprintf("- {kind: Secret, type: helm.sh/release.v1, metadata: {name: sh.helm.release.v1.site.v%d, namespace: blog, uid: u}, data: {release: %s}}\n", revision, encode([]byte(encode(packed.Bytes()))))
 }
 
-func refusedPod(kind, name, message string) string {
-	return fmt.Sprintf("- {kind: Event, metadata: {name: e, namespace: blog, uid: u}, type: Warning, reason: FailedCreate, involvedObject: {kind: %s, namespace: blog, name: %s}, message: %q}\n", kind, name, message)
+func refusedPod(job, message string) string {
+	return fmt.Sprintf("- {kind: Event, metadata: {name: e, namespace: blog, uid: u}, type: Warning, reason: FailedCreate, involvedObject: {kind: Job, namespace: blog, name: %s}, message: %q}\n", job, message)
 }
 
 func about(object evidence.Ref, scenarios []scenario) []scenario {
@@ -99,8 +99,8 @@ func TestHelmHooks(t *testing.T) {
 		{name: "a workload that it may wait for", more: stuck, edits: postsCrash, want: undetermined(), candidate: diagnosis.PodCrashing},
 		{name: "comes before its Service", more: storedRelease(1, "pending-install", "", "pre-install", "Running") + hookJob + hookPod,
 			edits: append(calls("command: [curl, 'http://posts']"), "kind: Service\n  metadata: {name: posts", "kind: Service\n  metadata: {name: other"), want: confirmed(diagnosis.ServiceMissing, "post-install hook")},
-		{name: "over quota", more: failedAtHook + hookJob + refusedPod("Job", "site-seed", "pods is forbidden: exceeded quota: small"), want: confirmed(diagnosis.PodNotCreated, "resourcequota")},
-		{name: "refused by a webhook that is gone", more: failedAtHook + hookJob + webhookConfiguration("gone", "") + refusedPod("Job", "site-seed", failedCall(`service "gone" not found`)), want: confirmed(diagnosis.WebhookStale)},
+		{name: "over quota", more: failedAtHook + hookJob + refusedPod("site-seed", "pods is forbidden: exceeded quota: small"), want: confirmed(diagnosis.PodNotCreated, "resourcequota")},
+		{name: "refused by a webhook that is gone", more: failedAtHook + hookJob + webhookConfiguration("gone", "") + refusedPod("site-seed", failedCall(`service "gone" not found`)), want: confirmed(diagnosis.WebhookStale)},
 		{name: "a stale webhook that refused nothing of it", more: stuck + webhookConfiguration("gone", ""), want: undetermined()},
 	}))
 }
@@ -167,7 +167,7 @@ func TestHelmKeepsNoValue(t *testing.T) {
 
 func FuzzReleaseAndWebhook(f *testing.F) {
 	f.Add(healthyCluster+failedAtHook+hookJob+hookPod, "$ helm -n blog status site\nSTATUS: pending-install\nREVISION: 2\n")
-	f.Add(healthyCluster+hookJob+webhookConfiguration("posts", "")+refusedPod("Job", "site-seed", failedCall("EOF")), "$ helm install site .\nError: "+hookTimeOut)
+	f.Add(healthyCluster+hookJob+webhookConfiguration("posts", "")+refusedPod("site-seed", failedCall("EOF")), "$ helm install site .\nError: "+hookTimeOut)
 	f.Fuzz(func(t *testing.T, cluster, terminal string) {
 		reader := read.Reader{Namespace: "blog"}
 		for _, text := range []string{cluster, terminal} {

@@ -27,7 +27,7 @@ func (w *walk) policyVerdict(from, to party, protocol string, port int) (finding
 		w.dismiss(verdicts[0].Nearest.Policy.Title()+" does not admit the connection", cmp.Or(network.name, "this network plugin")+" enforces no NetworkPolicy")
 		return finding{}, false
 	case evidence.Unknown:
-		f.strength = candidate
+		f.strength, f.brief = candidate, strings.Replace(f.brief, " denies ", " may deny ", 1)
 		f.summary += " Whether this cluster enforces policies was not seen."
 		f.checks = append(f.checks, w.check(evidence.Listing{Kind: evidence.KindDaemonSet}, "shows whether the network plugin is one that enforces policies"))
 	}
@@ -125,7 +125,11 @@ func (w *walk) policyDenial(connection netpol.Connection, verdicts []netpol.Verd
 		f.summary += ": " + miss
 	}
 	f.summary = strings.TrimSpace(f.summary + ". " + policyDoubts[verdict.Doubt])
-	f.checks = []diagnosis.Check{w.check(cmp.Or[evidence.Question](policyQuestion(connection, verdict), policiesOf(guarded.Pod)), "shows what the policies admit")}
+	if question := policyQuestion(connection, verdict); question != nil {
+		f.checks = w.checksFor([]evidence.Question{question})
+	} else if verdict.Allowed != evidence.No {
+		f.checks = []diagnosis.Check{{Where: onClient, Command: w.on(policy.Ref, "describe"), Why: "shows all that the policy admits"}}
+	}
 	verdicts = where(verdicts, func(v netpol.Verdict) bool { return v.Allowed == verdict.Allowed })
 	for _, v := range verdicts {
 		f.evidence = append(f.evidence, citePolicy(connection, v)...)

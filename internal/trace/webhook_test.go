@@ -27,7 +27,7 @@ func apiServerWith(env string) string {
 
 func TestWebhook(t *testing.T) {
 	sound := webhookConfiguration("posts", "")
-	said := func(why string) string { return refusedPod("Job", "any", failedCall(why)) }
+	said := func(why string) string { return refusedPod("any", failedCall(why)) }
 	const proxy = "{name: HTTPS_PROXY, value: 'http://proxy.test:3128'}, "
 	byURL := []string{"service: {namespace: blog, name: posts, port: 80}", "url: 'https://checks.example.test/'"}
 	run(t, about(checksWebhook, []scenario{

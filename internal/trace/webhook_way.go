@@ -107,7 +107,8 @@ func (w *webhookWalk) judgeWay(b *backend, secure bool) {
 	}
 	before := len(w.findings)
 	w.carryCall(b, dial, len(lost) > 0)
-	if w.symptoms&(noConnection|cutOff) != 0 {
+	deeper := slices.ContainsFunc(w.findings[before:], func(f *finding) bool { return f.strength > candidate && f.predicts&w.symptoms != 0 })
+	if w.symptoms&(noConnection|cutOff) != 0 && !deeper {
 		w.add(w.head, w.unreachableService(b, lost, secure, w.findings[before:]))
 	}
 }
