@@ -122,9 +122,11 @@ func (c *carriage) lostBetweenNodes() {
 		deeper := c.betweenNodes(c.start, c.node(peer))
 		for _, f := range deeper {
 			f.predicts = c.lost | c.noWay
-			switch settles := f.strength > candidate && f.code.Hop() != "cni"; {
+			// Nodes with private addresses seldom mean their pods' traffic to go by public ones.
+			exposed := f.code == diagnosis.OverlayWrongInterface && isPublic(announcedBy(c.plugin(), c.start)) && !isPublic(internalIP(c.start))
+			switch settles := f.strength > candidate && f.code.Hop() != "cni" || exposed; {
 			case seenLost && settles && lost.code == diagnosis.OverlayBlocked:
-				f.strength, f.evidence = max(f.strength, lost.strength), append(f.evidence, lost.evidence...)
+				f.strength, f.evidence, f.fix = min(f.strength+1, lost.strength), append(f.evidence, lost.evidence...), append(f.fix, lost.fix[0])
 			case seenLost, c.cleared() && f.code.Hop() == "cni":
 				f.strength = candidate
 			case c.door != nil && len(c.entryWorks) == 0 && f.strength > candidate:
