@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/lasthop/lasthop/internal/model/netfilter"
@@ -15,7 +16,7 @@ var (
 	fuzzedRequests = []string{"TCP ? 192.0.2.10:30080 eth0", "TCP 10.42.0.5 10.43.0.7:80 cni0", "UDP ? 10.43.0.8:53", "ICMP ? [2001:db8::10]:0 eth0"}
 )
 
-// FuzzWalk replaces one listing of a node with any text, and uses it as a single rule too.
+// FuzzWalk replaces one listing of a node with any text, and uses its first line as a rule too.
 func FuzzWalk(f *testing.F) {
 	names, err := filepath.Glob("testdata/*.*")
 	if err != nil {
@@ -44,7 +45,8 @@ func FuzzWalk(f *testing.F) {
 		if grown := base.Rulesets[tool].Dump.GrownSince(netfilter.Parse(tool, text)); grown == nil || len(grown) > 0 {
 			t.Errorf("counters grew between two copies of a dump: %v", grown)
 		}
-		checkWalks(t, base.with(netfilter.IPTablesNft, "*nat\n-A PREROUTING "+text).with(netfilter.Nft, nftTable("inet t", "nat hook output priority 0", text)))
+		rule, _, _ := strings.Cut(text, "\n")
+		checkWalks(t, base.with(netfilter.IPTablesNft, "*nat\n-A PREROUTING "+rule).with(netfilter.Nft, nftTable("inet t", "nat hook output priority 0", rule)))
 	})
 }
 
