@@ -226,6 +226,7 @@ func (c *carriage) followPackets(failing bool) {
 	}
 	c.list(allNodes)
 	plugin := c.plugin()
+	c.cluster.Networks = plugin.networks
 	c.cluster.Routed = plugin.carrier == evidence.Flannel && plugin.backend == "host-gw" || c.hasOverlayDevice()
 	switch {
 	case plugin.eBPF:

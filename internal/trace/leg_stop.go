@@ -41,6 +41,8 @@ func (c *carriage) judgeJourney(j journey.Journey) {
 	// An interface's own rp_filter, which is seldom shown, seldom loosens the node's.
 	switch doubts := where(j.Doubts(), func(doubt string) bool { return !strings.Contains(doubt, ".rp_filter") }); {
 	case f.proven:
+	case len(doubts) > 0 && every(c.journeys, func(other journey.Journey) bool { return other.Last().Rule != nil && other.Last().Hook == j.Last().Hook }):
+		f.strength = min(f.strength, suggested) // whichever way the guess goes, some rule there stops it
 	case len(doubts) > 0:
 		f.strength, f.brief = candidate, ""
 		f.summary += " That rests on a guess: " + doubts[0] + "."

@@ -121,6 +121,8 @@ type Cluster struct {
 	Facts *evidence.Evidence
 	// Pods tells the node of each pod address that matters.
 	Pods map[netip.Addr]string
+	// Networks are the pods' ranges, from which no stranger's packet comes.
+	Networks []netip.Prefix
 	// Routed says that the plugin gives each node a route to each other's pods, so that a gateway is no way there.
 	Routed bool
 
@@ -143,6 +145,9 @@ func (c *Cluster) Host(node string) *netstack.Host {
 	}
 	if _, made := c.hosts[node]; !made {
 		c.hosts[node] = netstack.Of(c.Stack(node))
+	}
+	if host := c.hosts[node]; host != nil {
+		host.Inside = c.Networks
 	}
 	return c.hosts[node]
 }
