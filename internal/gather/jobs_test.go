@@ -99,8 +99,8 @@ func TestOneJobForEachNodeWhereItIsAllowed(t *testing.T) {
 	var group sync.WaitGroup
 	for _, node := range []string{"a", "b", "a", "b"} {
 		group.Go(func() {
-			if _, err := access.open(ctx, node); err != nil {
-				t.Error(err)
+			if at, err := access.open(ctx, node); err != nil || at.Name != node {
+				t.Errorf("%s: got %q, %v", node, at.Name, err)
 			}
 		})
 	}

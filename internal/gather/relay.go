@@ -60,7 +60,9 @@ func (s site) startRelay(ctx context.Context, network, address string, wait time
 	}()
 
 	slow := time.AfterFunc(s.wait, cancel)
-	for line := ""; !strings.HasSuffix(line, script.Begin+"\n") && err == nil; {
+	line, earlier := "", ""
+	for !strings.HasSuffix(line, script.Begin+"\n") && err == nil {
+		earlier = line
 		line, err = r.from.ReadString('\n')
 	}
 	switch {
@@ -68,7 +70,7 @@ func (s site) startRelay(ctx context.Context, network, address string, wait time
 		err = errShellSilent
 	case err != nil:
 		<-r.ended
-		err = scriptFailure(r.err, r.complaints.String())
+		err = scriptFailure(r.err, earlier+line+r.complaints.String()) // Docker says on standard output that there is no shell
 	default:
 		return r, nil
 	}
