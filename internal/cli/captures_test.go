@@ -15,7 +15,7 @@ import (
 const captureFolder = "../../../shared/captures"
 
 // outOfSight are the faults in a route of another kind. They must be undetermined, and not misnamed.
-var outOfSight = []string{"route-in-other-namespace", "v2-rule-on-v3"}
+var outOfSight = []string{"route-in-other-namespace"}
 
 func TestCaptures(t *testing.T) {
 	wants, _ := filepath.Glob(filepath.Join(captureFolder, "*.want.json"))

@@ -34,7 +34,8 @@ func TestNode(t *testing.T) {
 func TestIngress(t *testing.T) {
 	const secure = "https://blog.test:31443/"
 	withSecret := []string{"    ingressClassName: public", "    ingressClassName: public\n    tls: [{hosts: [blog.test], secretName: cert}]"}
-	const catchAll = "- {kind: Ingress, metadata: {name: rest, namespace: edge, uid: u}, spec: {defaultBackend: {service: {name: other, port: {number: 80}}}}}"
+	const catchAll = "- {kind: Ingress, metadata: {name: rest, namespace: edge, uid: u}, spec: {defaultBackend: {service: {name: other, port: {number: 80}}}}}\n" +
+		"- {kind: Service, metadata: {name: other, namespace: edge, uid: u}, spec: {ports: [{port: 80}]}}"
 	const binding = "- {kind: ClusterRoleBinding, metadata: {name: gate, uid: u}, roleRef: {kind: ClusterRole, name: gate}, subjects: [{kind: ServiceAccount, name: gate, namespace: edge}]}\n"
 	role := func(groups string) string {
 		return binding + "- {kind: ClusterRole, metadata: {name: gate, uid: u}, rules: [{apiGroups: [" + groups + "], resources: ['*'], verbs: [list]}]}"
@@ -55,14 +56,12 @@ func TestIngress(t *testing.T) {
 		{name: "prefix of characters", edits: []string{"path: /,", "path: /post,"}, target: blogURL + "posts"},
 		{name: "exact path", edits: []string{"pathType: Prefix", "pathType: Exact"}, target: blogURL + "a", terminal: hosts + curl(blogURL+"a", "go 404"), want: confirmed(diagnosis.IngressNoRoute, "/a")},
 		{name: "wildcard takes one label", edits: []string{"host: blog.test", "host: '*.test'"}},
-		{name: "a route of another kind names the host", edits: append(args("--providers.kubernetescrd"), "host: blog.test", "host: other.test"),
-			more: "- {kind: IngressRoute, metadata: {name: r, namespace: blog, uid: u}, spec: {routes: [{match: 'Host(`blog.test`)'}]}}", terminal: saw("go 404"), want: undetermined("ingressroute/r")},
 		{name: "routes of another kind were not listed", edits: append(args("--providers.kubernetescrd"), "host: blog.test", "host: elsewhere.example"), terminal: saw("go 404"), want: undetermined("ingressroutes")},
 		{name: "falls through to a default backend", edits: []string{"selector: {app: posts}", "selector: {app: post}"}, more: catchAll, terminal: saw("200"), want: is(diagnosis.ServiceSelectorMismatch, "Ingress edge/rest")},
 		{name: "a default backend beside a healthy route", more: catchAll, terminal: saw("200")},
 		{name: "middleware without its namespace", edits: append(args("--providers.kubernetescrd"), annotated("middlewares", "zip@kubernetescrd")...),
 			more: "- {kind: Middleware, metadata: {name: zip, namespace: blog, uid: u}}", terminal: saw("go 404"), want: confirmed(diagnosis.IngressMiddlewareMissing, "blog-zip@kubernetescrd")},
-		{name: "a middleware may have refused", edits: annotated("middlewares", "auth@file"), terminal: saw("401"), want: undetermined("auth@file")},
+		{name: "a middleware may have refused", edits: append(args("--providers.file.directory=/d"), annotated("middlewares", "auth@file")...), terminal: saw("401"), want: undetermined("auth@file")},
 		{name: "rights missing", more: role("'', networking.k8s.io"), terminal: saw("go 404"), want: is(diagnosis.IngressForbidden, "endpointslices")},
 		{name: "Traefik 2 needs no EndpointSlices", edits: []string{"v3.3.0", "2.10.4"}, more: role("'', networking.k8s.io")},
 		{name: "rights complete", more: role("'*'"), terminal: saw("go 404"), want: undetermined()},

@@ -64,7 +64,7 @@ func (w *walk) controllerIn(meta *evidence.Meta, spec evidence.Maybe[evidence.Po
 			configMap, _ := lookUp(w.inquiry, &w.facts.ConfigMaps, evidence.Ref{Kind: evidence.KindConfigMap, Namespace: meta.Namespace, Name: name})
 			return configMap
 		})
-		c.traefik = &routing.Traefik{Version: program.Version, Settings: settings, Origin: origin, Classes: w.classes()}
+		c.traefik = &routing.Traefik{Version: program.Version, Settings: settings, Origin: origin, Classes: w.classes(), Facts: w.facts}
 		c.Router = *c.traefik
 	}
 	return c
@@ -80,6 +80,9 @@ func (w *walk) controllerOfWorkload(workload *evidence.Workload) *controller {
 
 // controllerBehind returns the controller that a backend's pods are, or nil.
 func (w *walk) controllerBehind(b *backend) *controller {
+	if b.router != nil && b.router.meta == nil {
+		return b.router
+	}
 	// During a rollout, the pods that take requests are the ones whose settings count.
 	member, found := find(slices.Concat(b.inRotation(), b.members), func(m *member) bool { return m.pod != nil })
 	if found && member.pod.Spec.Known {
@@ -172,6 +175,9 @@ func (w *walk) servedElsewhere(ingress *evidence.Ingress, c *controller) bool {
 
 // controllerBackend is a controller's pods on the port that takes a scheme, reached by no Service.
 func (w *walk) controllerBackend(c *controller, scheme string) *backend {
+	if c.meta == nil {
+		return &backend{router: c, scheme: scheme}
+	}
 	owner := cmp.Or(c.meta.Owner, c.meta.Ref)
 	pods := where(w.facts.Pods.In(c.meta.Namespace), func(pod *evidence.Pod) bool { return isAlive(pod) && cmp.Or(pod.Owner, pod.Ref) == owner })
 	b := w.backendOf(pods, c.portFor(scheme), behindKubeProxy)
@@ -222,6 +228,9 @@ func (c *controller) citeEntryPoints() observation {
 // reconfigure is a fix in the controller's own settings.
 func (w *walk) reconfigure(c *controller, format string, args ...any) diagnosis.Fix {
 	source := c.meta
+	if source == nil {
+		return advice("", format+".", args...)
+	}
 	if pod := w.facts.Pods.Get(c.meta.Ref); pod != nil {
 		source = w.source(pod)
 	}
@@ -234,42 +243,4 @@ func (w *walk) reconfigure(c *controller, format string, args ...any) diagnosis.
 		ref.Kind, ref.Name, text = evidence.KindConfigMap, configMap, text+", and restart it"
 	}
 	return change(source, w.on(ref, "edit"), "%s. Traefik takes its settings from %s.", text, c.traefik.Origin)
-}
-
-// withoutController follows an Ingress by the specification, when no controller of it was seen.
-func (w *walk) withoutController(ingress *evidence.Ingress) {
-	all, complete := w.controllers()
-	class := w.classes().Named(routing.ClassOf(ingress))
-	unclaimed := ingress.Addresses.Known && len(ingress.Addresses.Value) == 0
-	switch {
-	case class != nil && !runsInCluster(class) && unclaimed:
-		w.add(w.step("ingress", "controller"), finding{
-			code: diagnosis.IngressNoController, strength: candidate, predicts: anyFailure &^ proxyFailed,
-			brief:    ingress.Title() + " has been given no address",
-			summary:  fmt.Sprintf("%s has no address: its controller, %s, may not run, or may refuse it.", ingress.Title(), class.Controller),
-			subjects: []string{ingress.Subject()},
-			fix:      []diagnosis.Fix{advice("", "Get that controller running, and mend what it complains of.")},
-			checks:   []diagnosis.Check{{Where: onClient, Command: w.on(ingress.Ref, "describe"), Why: "shows what the controller has said of it"}},
-		})
-	case complete && len(all) == 0 && ingress.Form != evidence.Manifest && (runsInCluster(class) || class == nil && unclaimed):
-		at := w.step("ingress", "controller")
-		// A cloud's controller runs outside the cluster, and may need no class.
-		w.add(at, finding{
-			code: diagnosis.IngressNoController, strength: seenIf(runsInCluster(class)), predicts: anyFailure &^ proxyFailed,
-			proven:   w.facts.Listed(allClasses) && len(w.facts.IngressClasses.All()) == 0 && !w.onCloud(),
-			brief:    "no ingress controller runs",
-			summary:  fmt.Sprintf("No ingress controller runs, so nothing serves %s.", ingress.Title()),
-			subjects: []string{ingress.Subject()},
-			evidence: []observation{cite(ingress.Source, "%s exists, and no pod of the cluster runs a known ingress controller", ingress.Title())},
-			fix:      []diagnosis.Fix{advice("", "Install an ingress controller, such as Traefik, and give the Ingress its class. An Ingress does nothing by itself.")},
-			checks:   []diagnosis.Check{w.check(allClasses, "shows which controllers have been installed")},
-		})
-	}
-	w.ingressHop(&controller{Router: routing.Specification{}}, &backend{})
-}
-
-func (w *walk) onCloud() bool {
-	return !w.facts.Listed(allNodes) || slices.ContainsFunc(w.facts.Nodes.All(), func(n *evidence.Node) bool {
-		return !slices.Contains([]string{"", kind, "k3s", "rke2"}, n.Provider)
-	})
 }

@@ -217,15 +217,28 @@ func (w *walk) intendedEntry() *entry {
 	if !w.settled(allIngresses) && len(ingresses) == 0 {
 		return &entry{}
 	}
-	if _, near := w.nearHost(); len(ingresses) == 0 {
+	if !w.isNamed(w.host) && w.settled(exposedServices) {
+		w.list(evidence.Listing{Kind: evidence.KindIngressRoute})
+		w.list(evidence.Listing{Kind: evidence.KindIngressRouteTCP})
+	}
+	custom := w.traefikRoutesFor(w.host)
+	if _, near := w.nearHost(); len(ingresses)+len(custom) == 0 {
 		if !near && w.symptoms&(noRoute|placeholderCert) == 0 && len(w.customRoutesFor(w.host)) == 0 {
 			return &entry{}
 		}
 		w.doubt(candidate) // nothing ties the request to this cluster
 	}
 	router := w.controllerFor(ingresses)
+	if len(custom) > 0 || router == nil && len(ingresses) == 0 && !w.facts.TraefikRoutes.IsZero() {
+		if traefik := w.traefikFor(custom); traefik.meta != nil || router == nil || len(ingresses) == 0 {
+			router = traefik
+		}
+	}
 	if router == nil {
 		return &entry{}
+	}
+	if router.meta == nil {
+		return &entry{router: router}
 	}
 	service, port, found := w.frontOf(router)
 	if !found {

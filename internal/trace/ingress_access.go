@@ -11,9 +11,9 @@ import (
 	"github.com/lasthop/lasthop/internal/model/rbac"
 )
 
-// judgeAccess finds a Traefik that may not list something that it waits for before it serves any Ingress.
+// judgeAccess finds a Traefik that may not list something that it waits for before it serves any route.
 func (w *walk) judgeAccess(r *routed) {
-	if r.traefik == nil || r.route.Ingress == nil || r.spec.ServiceAccount == "" {
+	if r.traefik == nil || r.route.Owner() == nil || r.spec.ServiceAccount == "" {
 		return
 	}
 	failing := (w.symptoms|effectsOf(w.inside))&unrouted != 0
@@ -21,7 +21,7 @@ func (w *walk) judgeAccess(r *routed) {
 	var denied []evidence.Access
 	var facts []observation
 	logged := false
-	for _, access := range r.traefik.Needs(account, r.route.Ingress.Namespace) {
+	for _, access := range r.traefik.Needs(account, r.route.Owner().Ref) {
 		allowed, source := w.allowed(access)
 		if allowed == evidence.Unknown && failing {
 			w.ask(access)
@@ -47,7 +47,7 @@ func (w *walk) judgeAccess(r *routed) {
 	w.add(r.step, finding{
 		code: diagnosis.IngressForbidden, strength: seenIf(logged), predicts: unrouted,
 		brief:    fmt.Sprintf("%s may not list %s", r.Name(), resources),
-		summary:  fmt.Sprintf("%s may not list %s, and serves no Ingress until it may.", r.Name(), resources),
+		summary:  fmt.Sprintf("%s may not list %s, and serves no %s until it may.", r.Name(), resources, r.route.Owner().Kind),
 		subjects: []string{account.Subject()},
 		evidence: facts[:min(len(facts), 3)],
 		fix:      []diagnosis.Fix{w.grant(r, account, denied)},
@@ -118,7 +118,7 @@ var loggedFaults = map[evidence.Meaning]diagnosis.Code{
 // corroborate adds the log's errors to the findings that they bear out, and dismisses those that are out of date.
 // A log line alone proves nothing: it may be older than the object that it complains of.
 func (w *walk) corroborate(r *routed, b *backend) {
-	ingress := r.route.Ingress
+	owner := r.route.Owner()
 	cited := map[evidence.Meaning]bool{}
 	for _, message := range w.messages(r) {
 		quoted := fmt.Sprintf("%q in the log of %s", message.Text, r.Name())
@@ -130,18 +130,18 @@ func (w *walk) corroborate(r *routed, b *backend) {
 			w.dismiss(quoted, "the Secret exists now")
 		case message.Meaning == evidence.SecretMissing && w.symptoms&badCert == 0:
 			w.dismiss(quoted, "a missing Secret changes the certificate, and not where the request goes")
-		case loggedFaults[message.Meaning] != "" && !cited[message.Meaning] && namesRouterOf(message.About.Name, ingress):
+		case loggedFaults[message.Meaning] != "" && !cited[message.Meaning] && namesRouterOf(message.About.Name, owner):
 			cited[message.Meaning] = true
 			if f, found := find(w.findings, func(f *finding) bool { return f.code == loggedFaults[message.Meaning] }); found {
 				f.evidence = append(f.evidence, cite(message.Source, "%s logs: %s", r.Name(), message.Text))
-			} else if r.Exact() && ingress.Whole() && len(r.route.Middlewares) == 0 {
-				w.dismiss(quoted, ingress.Title()+" has been changed since")
+			} else if r.Exact() && owner.Whole() && len(r.route.Opaque) == 0 {
+				w.dismiss(quoted, owner.Title()+", or what it refers to, has been changed since")
 			}
 		}
 	}
 }
 
-// namesRouterOf reports whether a router's name is made from the Ingress: its namespace and name, in an order that varies by version.
-func namesRouterOf(router string, ingress *evidence.Ingress) bool {
-	return strings.Contains(router, ingress.Namespace+"-"+ingress.Name+"-") || strings.Contains(router, ingress.Name+"-"+ingress.Namespace+"-")
+// namesRouterOf reports whether a router's name is made from a route: its namespace and name, in an order that varies by version.
+func namesRouterOf(router string, owner *evidence.Meta) bool {
+	return strings.Contains(router, owner.Namespace+"-"+owner.Name+"-") || strings.Contains(router, owner.Name+"-"+owner.Namespace+"-")
 }

@@ -8,30 +8,49 @@ import (
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/model/routing"
+	"github.com/lasthop/lasthop/internal/model/traefikrule"
 )
 
-// customRoutes are the routes of kinds that are not evaluated, and that may take the request.
+// customRoutes are the routes that are not evaluated, and that may take the request.
 type customRoutes struct {
-	// named name the request's host.
-	named []*evidence.CustomRoute
-	// unsure says that there may be others: ones that were not seen or, with anyHost, ones whose hosts cannot be told.
-	unsure, anyHost bool
+	// named name the request's host. Of anyHost, the hosts cannot be told.
+	named, anyHost []*evidence.CustomRoute
+	// unsure says that there may be others than named.
+	unsure bool
 }
 
 var customRouteProviders = []struct {
 	kind    evidence.Kind
 	setting string
 }{
-	{evidence.KindIngressRoute, "providers.kubernetescrd"},
-	{evidence.KindIngressRouteTCP, "providers.kubernetescrd"},
-	{evidence.KindHTTPRoute, "providers.kubernetesgateway"},
+	{evidence.KindIngressRoute, routing.CRDProvider},
+	{evidence.KindIngressRouteTCP, routing.CRDProvider},
+	{evidence.KindHTTPRoute, routing.GatewayProvider},
+}
+
+// unevaluatedRoutes leaves out the rows of routes that were also seen whole.
+func (w *walk) unevaluatedRoutes() []*evidence.CustomRoute {
+	return where(w.facts.CustomRoutes.All(), func(route *evidence.CustomRoute) bool {
+		return w.facts.TraefikRoutes.Get(route.Ref) == nil && w.facts.HTTPRoutes.Get(route.Ref) == nil
+	})
 }
 
 func (w *walk) customRoutesFor(host string) []*evidence.CustomRoute {
-	return where(w.facts.CustomRoutes.All(), func(route *evidence.CustomRoute) bool {
+	return where(w.unevaluatedRoutes(), func(route *evidence.CustomRoute) bool {
 		return slices.ContainsFunc(route.Hosts, func(pattern string) bool {
 			return routing.HostMatches(pattern, host) || strings.HasPrefix(pattern, "*.") && strings.HasSuffix(host, pattern[1:])
 		})
+	})
+}
+
+func (w *walk) traefikRoutesFor(host string) []*evidence.TraefikRoute {
+	return where(w.facts.TraefikRoutes.All(), func(route *evidence.TraefikRoute) bool { return routing.CustomNames(route, host) })
+}
+
+// isNamed reports whether a rule of an Ingress or of Traefik's own kinds is written for a host.
+func (w *walk) isNamed(host string) bool {
+	return len(w.traefikRoutesFor(host)) > 0 || slices.ContainsFunc(w.facts.Ingresses.All(), func(ingress *evidence.Ingress) bool {
+		return slices.ContainsFunc(ingress.Rules, func(rule evidence.IngressRule) bool { return rule.Host != "" && routing.HostMatches(rule.Host, host) })
 	})
 }
 
@@ -55,110 +74,126 @@ func (w *walk) customRoutes(r *routed) customRoutes {
 		}
 	}
 	found.named = w.customRoutesFor(w.host)
-	for _, route := range w.facts.CustomRoutes.All() {
+	for _, route := range w.unevaluatedRoutes() {
 		if len(route.Hosts) == 0 && route.Kind != evidence.KindIngressRouteTCP && !route.Internal {
-			found.unsure, found.anyHost = true, true
-			w.leads = append(w.leads, diagnosis.Check{Where: onClient, Command: w.on(route.Ref, "describe"), Why: "shows a route that may take any host, and is not evaluated"})
+			found.unsure, found.anyHost = true, append(found.anyHost, route)
+			w.leads = append(w.leads, w.check(evidence.Just(route.Ref), "shows a route that may take any host"))
 		}
 	}
 	return found
 }
 
+// nearMiss is a host of a route of any kind.
 type nearMiss struct {
-	ingress *evidence.Ingress
+	ingress *evidence.Meta
 	host    string
+}
+
+func (w *walk) routedHosts() []nearMiss {
+	var hosts []nearMiss
+	for _, ingress := range w.facts.Ingresses.All() {
+		for _, rule := range ingress.Rules {
+			hosts = append(hosts, nearMiss{&ingress.Meta, rule.Host})
+		}
+	}
+	for _, route := range w.facts.TraefikRoutes.All() {
+		for _, rule := range route.Rules {
+			for _, host := range where(traefikrule.Hosts(rule.Match), func(host string) bool { return host != "*" }) {
+				hosts = append(hosts, nearMiss{&route.Meta, host})
+			}
+		}
+	}
+	return hosts
 }
 
 // nearHost finds a rule whose host may be a slip away from the request's, if no rule has that host itself.
 func (w *walk) nearHost() (nearMiss, bool) {
-	var near []nearMiss
-	for _, ingress := range w.facts.Ingresses.All() {
-		for _, rule := range ingress.Rules {
-			if rule.Host != "" && routing.HostMatches(rule.Host, w.host) {
-				return nearMiss{}, false
-			}
-			if resembles(rule.Host, w.host) || "www."+rule.Host == w.host || rule.Host == "www."+w.host {
-				near = append(near, nearMiss{ingress, rule.Host})
-			}
-		}
+	if w.isNamed(w.host) {
+		return nearMiss{}, false
 	}
-	return find(near, func(nearMiss) bool { return true })
+	return find(w.routedHosts(), func(near nearMiss) bool {
+		return resembles(near.host, w.host) || "www."+near.host == w.host || near.host == "www."+w.host
+	})
 }
 
-func (w *walk) noRoute(r *routed, rivals customRoutes) {
+// noRoute words a request that no rule is meant for. aside are the rules that match it by chance, and are blocked.
+func (w *walk) noRoute(r *routed, aside []routing.Route, rivals customRoutes) {
 	asked := w.host + w.url.Path
-	all := w.facts.Ingresses.All()
-	listed := w.facts.Listed(allIngresses) && !slices.ContainsFunc(all, func(i *evidence.Ingress) bool { return i.Cut })
-	r.step.unknown("no Ingress that was seen matches %s", asked)
+	listed := w.facts.Listed(allIngresses) && !slices.ContainsFunc(w.facts.Ingresses.All(), func(i *evidence.Ingress) bool { return i.Cut })
+	r.step.unknown("no rule that was seen matches %s", asked)
 	f := finding{
 		code: diagnosis.IngressNoRoute, strength: candidate, predicts: unrouted,
 		brief:    fmt.Sprintf("%s has no rule for %s", r.Name(), asked),
-		summary:  fmt.Sprintf("No Ingress rule matches the host %s.", w.host),
+		summary:  fmt.Sprintf("No rule matches the host %s.", w.host),
 		subjects: []string{"host/" + w.host},
 		fix:      []diagnosis.Fix{advice(w.kubectl("", "get", "ingresses", "-A"), "Add a rule for %s, or ask for a host that has one:", w.host)},
 	}
-	if len(all) > 0 {
-		var hosts []string
-		for _, ingress := range all {
-			for _, rule := range ingress.Rules {
-				hosts = append(hosts, rule.Host)
-			}
-		}
-		f.evidence = []observation{cite(all[0].Source, "the Ingresses name %s", listOf(hosts, itself))}
+	if hosts := w.routedHosts(); len(hosts) > 0 {
+		f.evidence = []observation{cite(hosts[0].ingress.Source, "the rules name %s", listOf(hosts, func(near nearMiss) string { return near.host }))}
 	}
-	sameHost := w.ingressesFor(w.host)
-	near, hasNear := w.nearHost()
+	pointed := w.nearestRule(r, &f)
+	for _, route := range aside {
+		if obstacle := route.Obstacles[0]; obstacle.Kind == routing.RuleInvalid && !elsewhere(route) { // it may be the one that was meant
+			f.evidence, rivals.unsure = append(f.evidence, cite(route.Owner().Source, "%s is rejected: %s", r.nameOf(route), obstacle.Why)), true
+		}
+	}
+	otherProviders := r.traefik != nil && len(r.traefik.OtherProviders()) > 0
 	switch {
-	case len(sameHost) > 0:
-		ingress := sameHost[0]
+	case listed && !rivals.unsure && !otherProviders && r.meta != nil:
+		f.strength = seenIf(r.Exact())
+	case listed && !rivals.unsure, pointed && len(rivals.anyHost) == 0 && (listed || w.facts.Listed(evidence.Listing{Kind: evidence.KindIngressRoute})):
+		f.strength = suggested
+	default:
+		f.brief = ""
+	}
+	if otherProviders {
+		f.evidence = append(f.evidence, cite(r.meta.Source, "rules of the provider %s are not read", listOf(r.traefik.OtherProviders(), itself)))
+	}
+	w.add(r.step, f)
+}
+
+// nearestRule points a finding at the rule that comes nearest to the request, and reports whether there is one.
+func (w *walk) nearestRule(r *routed, f *finding) bool {
+	named := where(w.ingressesFor(w.host), func(i *evidence.Ingress) bool { return len(i.Rules) > 0 })
+	misses, foreign := r.misses(), w.traefikRoutesFor(w.host)
+	near, hasNear := w.nearHost()
+	// A rule that fails on a header or a method came nearer than one that fails on the path.
+	if closer := where(misses, func(miss routing.Miss) bool { return !miss.OnPath }); len(closer) > 0 {
+		misses = closer
+	}
+	switch {
+	case len(misses) > 0:
+		const most = 3
+		owner := &misses[0].Custom.Meta
+		f.summary = fmt.Sprintf("%s serves the host %s, but the request does not meet %s.", owner.Title(), w.host, ruleText(misses[0].Part))
+		if misses[0].OnPath {
+			f.summary = fmt.Sprintf("%s serves the host %s, but none of its paths matches %s.", owner.Title(), w.host, w.url.Path)
+		}
+		f.subjects, f.evidence = []string{owner.Subject()}, nil
+		for _, miss := range misses[:min(len(misses), most)] {
+			f.evidence = append(f.evidence, cite(miss.Custom.Source, "%s has %s", miss.Custom.Title(), ruleText(miss.Rule)))
+		}
+		f.fix = []diagnosis.Fix{w.edit(owner, "Add a rule for this request, or send one that a rule matches.")}
+	case len(foreign) > 0 && r.traefik == nil:
+		f.summary = fmt.Sprintf("%s names the host %s, but the request reaches %s, which does not read that kind.", foreign[0].Title(), w.host, r.Name())
+		f.subjects, f.evidence = []string{foreign[0].Subject()}, []observation{cite(foreign[0].Source, "only Traefik 2 and 3 read %s", foreign[0].Title())}
+		f.fix = []diagnosis.Fix{advice("", "Send the request to Traefik's address, or write the route as an Ingress.")}
+	case hasNear:
+		f.summary += fmt.Sprintf(" The nearest is %s, of %s.", near.host, near.ingress.Title())
+		f.subjects = append(f.subjects, near.ingress.Subject())
+		f.evidence = []observation{cite(near.ingress.Source, "%s has the host %s", near.ingress.Title(), near.host)}
+		f.fix = []diagnosis.Fix{w.edit(near.ingress, "Change its host to %s, or ask for %s.", w.host, near.host)}
+	case len(named) > 0:
+		ingress := named[0]
 		rules := where(ingress.Rules, func(rule evidence.IngressRule) bool { return routing.HostMatches(rule.Host, w.host) })
 		f.summary = fmt.Sprintf("%s serves the host %s, but none of its paths matches %s.", ingress.Title(), w.host, w.url.Path)
 		f.subjects = []string{ingress.Subject()}
 		f.evidence = []observation{cite(ingress.Source, "%s has %s", ingress.Title(), listOf(rules, func(rule evidence.IngressRule) string {
 			return strings.TrimSpace(rule.PathType + " " + rule.Path)
 		}))}
-		f.fix = []diagnosis.Fix{change(&ingress.Meta, w.on(ingress.Ref, "edit"), "Add a path for %s, or ask for one that it has.", w.url.Path)}
-	case hasNear:
-		f.summary += fmt.Sprintf(" The nearest is %s, of %s.", near.host, near.ingress.Title())
-		f.subjects = append(f.subjects, near.ingress.Subject())
-		f.evidence = []observation{cite(near.ingress.Source, "%s has the host %s", near.ingress.Title(), near.host)}
-		f.fix = []diagnosis.Fix{change(&near.ingress.Meta, w.on(near.ingress.Ref, "edit"), "Change its host to %s, or ask for %s.", w.host, near.host)}
-	}
-	otherProviders := r.traefik != nil && len(r.traefik.OtherProviders()) > 0
-	switch {
-	case listed && !rivals.unsure && !otherProviders && r.meta != nil:
-		f.strength = seenIf(r.Exact())
-	case listed && (!rivals.unsure || !rivals.anyHost && (len(sameHost) > 0 || hasNear)):
-		f.strength = suggested
+		f.fix = []diagnosis.Fix{w.edit(&ingress.Meta, "Add a path for %s, or ask for one that it has.", w.url.Path)}
 	default:
-		f.brief = ""
+		return false
 	}
-	w.add(r.step, f)
-}
-
-func (w *walk) shadowed(r *routed, meant, winner routing.Route) {
-	w.add(r.step, finding{
-		code: diagnosis.IngressRouteShadowed, strength: seenIf(r.Exact() && winner.Priority > meant.Priority), predicts: served | anyReply,
-		brief:    fmt.Sprintf("%s loses %s to %s", meant.Ingress.Title(), ruleName(meant), winner.Ingress.Title()),
-		summary:  fmt.Sprintf("%s takes the requests for %s, which %s is meant for.", winner.Ingress.Title(), ruleName(meant), meant.Ingress.Title()),
-		subjects: []string{meant.Ingress.Subject(), winner.Ingress.Subject()},
-		evidence: []observation{
-			cite(winner.Ingress.Source, "%s: %s has priority %d", winner.Ingress.Title(), ruleName(winner), winner.Priority),
-			cite(meant.Ingress.Source, "%s: %s has priority %d", meant.Ingress.Title(), ruleName(meant), meant.Priority),
-		},
-		fix: []diagnosis.Fix{change(&winner.Ingress.Meta, w.on(winner.Ingress.Ref, "edit"), "Narrow or remove the rule that wins.")},
-	})
-}
-
-// tie notes two rules of equal priority. Which one a controller takes can change with each reload.
-func (w *walk) tie(r *routed, twin routing.Route) {
-	route := r.route
-	w.add(r.step, finding{
-		code: diagnosis.IngressRouteShadowed, strength: suggested,
-		summary:  fmt.Sprintf("%s and %s match with the same priority and different backends, so either may take the request.", route.Ingress.Title(), twin.Ingress.Title()),
-		subjects: []string{route.Ingress.Subject(), twin.Ingress.Subject()},
-		evidence: []observation{cite(twin.Ingress.Source, "%s routes %s to %s", twin.Ingress.Title(), ruleName(twin), twin.Rule.Backend.Service)},
-		fix:      []diagnosis.Fix{change(&twin.Ingress.Meta, w.on(twin.Ingress.Ref, "edit"), "Remove one of the two rules.")},
-	})
-	w.doubt(suggested)
+	return true
 }

@@ -1,4 +1,4 @@
-// Package routing works out which Ingress rule a controller picks for a request, and what stops the others.
+// Package routing works out which rule a controller picks for a request, and what stops the others.
 package routing
 
 import (
@@ -27,6 +27,10 @@ type Request struct {
 	Withheld bool
 	// Client is the source address that the controller sees, if that is known.
 	Client netip.Addr
+	// Authority is the Host header with its port, and ServerName the name in the TLS handshake. Both default to Host.
+	Authority, ServerName string
+	// Offloaded says that the client's TLS was ended before the controller.
+	Offloaded bool
 }
 
 // Router is a model of one running controller.
@@ -57,88 +61,16 @@ type EntryPoint struct {
 	Internal bool
 }
 
-// Route is a rule that matches a request.
-type Route struct {
-	Ingress *evidence.Ingress
-	// Rule is zero but for its Backend when Default is set.
-	Rule    evidence.IngressRule
-	Default bool
-	// Priority decides between routes; the highest wins.
-	Priority    int
-	Obstacles   []Obstacle
-	Middlewares []string
-	// Doubts are the things on this route that the model does not evaluate.
-	Doubts []string
-	// Answer is set if the controller answers the request itself. Otherwise the backend gets Path, if that is set.
-	Answer *Answer
-	Path   string
-}
-
-// Answer is a reply that a controller gives in place of the backend.
-type Answer struct {
-	// By names what gives it, for prose: "Middleware shop/auth", "the annotation ssl-redirect".
-	By     string
-	Status int
-	// Location is a redirect's target, without its query.
-	Location string
-	// Why is a clause that says when it is given. Unsure says that the request may pass instead.
-	Why    string
-	Unsure bool
-}
-
-// Obstacle is why a controller does not use a rule for a request.
-type Obstacle struct {
-	Kind ObstacleKind
-	// Detail is the value at fault: a class, a namespace list, a label selector or entry points.
-	Detail string
-	// Unsure is set when it rests on something that was not seen.
-	Unsure bool
-}
-
-// ObstacleKind is the sort of an Obstacle.
-type ObstacleKind int
-
-// The obstacles, in the order in which a controller meets them.
-const (
-	ProviderOff ObstacleKind = iota + 1
-	NamespaceUnwatched
-	LabelsUnwatched
-	ClassAbsent
-	ClassOfAnother
-	ClassFiltered
-	ClassLookupOff
-	AnnotationInvalid
-	EntryPointAbsent
-	OtherEntryPoint
-	WantsTLS
-	WantsPlain
-)
-
-// Open reports whether nothing stops the route.
-func (r Route) Open() bool { return len(r.Obstacles) == 0 }
-
-// Specificity grows with how narrowly the rule's host, and then its path, were written.
-func (r Route) Specificity() int {
-	const hostWeight = 1 << 20
-	switch {
-	case r.Default:
-		return -1
-	case r.Rule.Host == "":
-		return len(r.Rule.Path)
-	case strings.HasPrefix(r.Rule.Host, "*"):
-		return hostWeight + len(r.Rule.Path)
-	default:
-		return 2*hostWeight + len(r.Rule.Path)
-	}
-}
-
 // Match returns every rule that matches the request, best first.
 func Match(router Router, ingresses []*evidence.Ingress, request Request) []Route {
 	var routes []Route
 	for _, ingress := range ingresses {
 		routes = append(routes, router.Routes(ingress, request)...)
 	}
-	slices.SortStableFunc(routes, func(a, b Route) int { return cmp.Compare(b.Priority, a.Priority) })
+	if traefik, is := router.(Traefik); is {
+		routes = append(routes, traefik.customRoutes(ingresses, request)...)
+	}
+	slices.SortStableFunc(routes, Route.Compare)
 	return routes
 }
 

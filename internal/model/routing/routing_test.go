@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/lasthop/lasthop/internal/evidence"
@@ -41,7 +42,7 @@ func TestTraefikTakesItsSettingsFromOnePlace(t *testing.T) {
 }
 
 func TestWhichRuleWins(t *testing.T) {
-	ingress := &evidence.Ingress{Meta: evidence.Meta{Form: evidence.Stored}}
+	ingress := &evidence.Ingress{Meta: evidence.Meta{Ref: evidence.Ref{Kind: evidence.KindIngress}, Form: evidence.Stored}}
 	for _, rule := range [][4]string{
 		{"a.test", "/", "Prefix", "root"}, {"a.test", "/api", "Prefix", "api"}, {"a.test", "/api/v1", "Exact", "exact"},
 		{"*.test", "/", "Prefix", "wild"}, {"", "/", "Prefix", "any"}, {"c.example", "/{id:[0-9]+}", "ImplementationSpecific", "template"},
@@ -71,7 +72,7 @@ func TestWhichRuleWins(t *testing.T) {
 		{traefik("2.11"), "c.example", "/12", "template"},
 		{traefik("3.7"), "c.example", "/12", "any"},
 	} {
-		if got := Match(c.router, []*evidence.Ingress{ingress}, Request{Host: c.host, Path: c.path})[0].Rule.Backend.Service; got != c.want {
+		if got := slices.DeleteFunc(Match(c.router, []*evidence.Ingress{ingress}, Request{Host: c.host, Path: c.path}), func(r Route) bool { return !r.Open() })[0].Rule.Backend.Service; got != c.want {
 			t.Errorf("%s sends %s%s to %s, want %s", c.router.Name(), c.host, c.path, got, c.want)
 		}
 	}

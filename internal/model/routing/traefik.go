@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -19,14 +20,20 @@ const (
 	routerPrefix          = "traefik.ingress.kubernetes.io/router."
 	EntryPointsAnnotation = routerPrefix + "entrypoints"
 	MiddlewaresAnnotation = routerPrefix + "middlewares"
+	PriorityAnnotation    = routerPrefix + "priority"
 	TLSAnnotation         = routerPrefix + "tls"
 	SchemeAnnotation      = "traefik.ingress.kubernetes.io/service.serversscheme"
 	TransportAnnotation   = "traefik.ingress.kubernetes.io/service.serverstransport"
 )
 
-const ingressProvider = "providers.kubernetesingress"
+// The providers of routes, as Traefik's settings name them.
+const (
+	ingressProvider = "providers.kubernetesingress"
+	CRDProvider     = "providers.kubernetescrd"
+	GatewayProvider = "providers.kubernetesgateway"
+)
 
-// Traefik models the Ingress provider of Traefik 2 and 3.
+// Traefik models the Ingress and CRD providers of Traefik 2 and 3.
 type Traefik struct {
 	// Version is empty if unknown, and is then taken to be recent.
 	Version string
@@ -34,6 +41,15 @@ type Traefik struct {
 	Settings evidence.Settings
 	Origin   string
 	Classes  Classes
+	// Facts holds Traefik's own objects, and the Services. It is nil if none were seen.
+	Facts *evidence.Evidence
+}
+
+func (t Traefik) facts() *evidence.Evidence {
+	if t.Facts == nil {
+		return &evidence.Evidence{}
+	}
+	return t.Facts
 }
 
 // Name implements Router.
@@ -90,16 +106,21 @@ func (t Traefik) EntryPoints() []EntryPoint {
 	return points
 }
 
-// Needs lists what Traefik must be allowed to list before it serves any Ingress of a namespace.
-func (t Traefik) Needs(account evidence.Ref, namespace string) []evidence.Access {
-	if t.Settings[ingressProvider+".namespaces"] == "" {
+// Needs lists what Traefik must be allowed to list before it serves a route, or any other of its kind and namespace.
+func (t Traefik) Needs(account, route evidence.Ref) []evidence.Access {
+	namespace, custom := route.Namespace, route.Kind != evidence.KindIngress
+	if t.Settings[ProviderOf(route.Kind)+".namespaces"] == "" {
 		namespace = ""
 	}
 	var needs []evidence.Access
 	add := func(group, resource, namespace string) {
 		needs = append(needs, evidence.Access{Account: account, Verb: "list", Group: group, Resource: resource, Namespace: namespace})
 	}
-	if t.since(2, 3) {
+	if custom {
+		for _, resource := range []string{"ingressroutes", "ingressroutetcps", "middlewares", "tlsoptions"} {
+			add(t.Group(), resource, namespace)
+		}
+	} else if t.since(2, 3) {
 		add("networking.k8s.io", "ingresses", namespace)
 	}
 	add("", "services", namespace)
@@ -108,6 +129,9 @@ func (t Traefik) Needs(account evidence.Ref, namespace string) []evidence.Access
 		add("discovery.k8s.io", "endpointslices", namespace)
 	} else {
 		add("", "endpoints", namespace)
+	}
+	if custom {
+		return needs
 	}
 	if t.since(2, 3) && !t.ignoresClasses() {
 		add("networking.k8s.io", "ingressclasses", "")
@@ -123,8 +147,13 @@ func (t Traefik) ignoresClasses() bool {
 }
 
 // RefusesExternalNames reports whether it is known to drop routes to ExternalName Services, as it does by default since 2.5.
-func (t Traefik) RefusesExternalNames() bool {
-	return t.since(2, 5) && t.Option("allowexternalnameservices") == evidence.No
+func (t Traefik) RefusesExternalNames(route evidence.Kind) bool {
+	return t.since(2, 5) && t.Setting(ProviderOf(route)+".allowexternalnameservices") == evidence.No
+}
+
+// DropsEmptyServices reports whether it is known to drop a route whose Service has no endpoint, and not to answer 503.
+func (t Traefik) DropsEmptyServices(route evidence.Kind) bool {
+	return t.Setting(ProviderOf(route)+".allowemptyservices") == evidence.No
 }
 
 // WantedClass is the only class that this Traefik takes, or "" if it takes all of its own.
@@ -156,130 +185,74 @@ func (t Traefik) Claims(ingress *evidence.Ingress) *Obstacle {
 	}
 }
 
-func (t Traefik) watches(ingress *evidence.Ingress) *Obstacle {
-	if t.Setting(ingressProvider) == evidence.No {
-		return &Obstacle{Kind: ProviderOff}
-	}
-	if namespaces := t.Settings[ingressProvider+".namespaces"]; namespaces != "" && !slices.Contains(splitList(namespaces), ingress.Namespace) {
-		return &Obstacle{Kind: NamespaceUnwatched, Detail: namespaces}
-	}
-	text := t.Settings[ingressProvider+".labelselector"]
-	if selector, err := labels.Parse(text); err == nil && ingress.AllLabels && !selector.Matches(labels.Set(ingress.Labels)) {
-		return &Obstacle{Kind: LabelsUnwatched, Detail: text}
-	}
-	return nil
-}
-
-// Routes implements Router.
-func (t Traefik) Routes(ingress *evidence.Ingress, request Request) []Route {
-	var routes []Route
-	for _, rule := range ingress.Rules {
-		if HostMatches(rule.Host, request.Host) && t.pathMatches(ingress, rule, request.Path) {
-			routes = append(routes, Route{Rule: rule, Priority: len(t.ruleText(ingress, rule))})
-		}
-	}
-	if ingress.Default != nil && len(ingress.Rules) == 0 { // beside rules, Traefik ignores it
-		routes = append(routes, Route{Rule: evidence.IngressRule{Backend: *ingress.Default}, Default: true, Priority: math.MinInt32})
-	}
-	if len(routes) == 0 {
-		return nil
-	}
-	shared := t.judge(ingress, request)
-	for i, route := range routes {
-		routes[i] = shared
-		routes[i].Rule, routes[i].Default = route.Rule, route.Default
-		if shared.Priority == 0 || route.Default {
-			routes[i].Priority = route.Priority
-		}
-	}
-	return routes
-}
-
-// judge works out what all rules of an Ingress have in common.
-func (t Traefik) judge(ingress *evidence.Ingress, request Request) Route {
-	route := Route{Ingress: ingress, Middlewares: splitList(ingress.Annotations[MiddlewaresAnnotation])}
-	priority, err := strconv.Atoi(ingress.Annotations[routerPrefix+"priority"])
-	route.Priority = priority
-	var invalid *Obstacle
-	if err != nil && ingress.Annotations[routerPrefix+"priority"] != "" {
-		invalid = &Obstacle{Kind: AnnotationInvalid, Detail: routerPrefix + "priority"}
-	}
-	for key := range ingress.Annotations {
-		option, isRouter := strings.CutPrefix(key, routerPrefix)
-		option, _, _ = strings.Cut(strings.ToLower(option), ".")
-		if isRouter && !slices.Contains([]string{"entrypoints", "middlewares", "priority", "pathmatcher", "rulesyntax", "tls", "observability"}, option) &&
-			(invalid == nil || key < invalid.Detail) {
-			invalid = &Obstacle{Kind: AnnotationInvalid, Detail: key}
-		}
-	}
-	point, obstacle := t.entryPoint(ingress, request)
-	route.Middlewares = slices.Concat(point.middlewares, route.Middlewares)
-	for _, obstacle := range []*Obstacle{t.watches(ingress), t.Claims(ingress), invalid, obstacle} {
-		if obstacle != nil {
-			route.Obstacles = append(route.Obstacles, *obstacle)
-		}
-	}
-	return route
-}
-
-func (t Traefik) entryPoint(ingress *evidence.Ingress, request Request) (traefikEntryPoint, *Obstacle) {
-	routeTLS := t.routeTLS(ingress)
-	bound := splitList(ingress.Annotations[EntryPointsAnnotation])
-	if t.Settings == nil {
-		if routeTLS && !request.TLS {
-			return traefikEntryPoint{}, &Obstacle{Kind: WantsTLS}
-		}
-		return traefikEntryPoint{}, nil
-	}
-	points := traefikEntryPoints(t.Settings)
-	if len(bound) > 0 && !slices.ContainsFunc(points, func(p traefikEntryPoint) bool { return slices.Contains(bound, p.Name) }) {
-		return traefikEntryPoint{}, &Obstacle{Kind: EntryPointAbsent, Detail: strings.Join(bound, ",")}
-	}
-	at := slices.IndexFunc(points, func(p traefikEntryPoint) bool { return p.Port == request.Port })
-	if at < 0 {
-		return traefikEntryPoint{}, nil
-	}
-	point := points[at]
-	if len(bound) == 0 {
-		someDefault := slices.ContainsFunc(points, func(p traefikEntryPoint) bool { return p.asDefault })
-		for _, p := range points {
-			if p.asDefault == someDefault && (p.Name != "traefik" || !t.since(3, 0)) {
-				bound = append(bound, p.Name)
-			}
-		}
-	}
-	switch secure := routeTLS || point.TLS; {
-	case !slices.Contains(bound, point.Name):
-		return point, &Obstacle{Kind: OtherEntryPoint, Detail: strings.Join(bound, ","), Unsure: !ingress.Whole()}
-	case secure && !request.TLS:
-		return point, &Obstacle{Kind: WantsTLS}
-	case !secure && request.TLS:
-		return point, &Obstacle{Kind: WantsPlain, Unsure: !ingress.Whole()}
-	default:
-		return point, nil
-	}
-}
-
-// spec.tls only loads certificates. It takes an annotation, or the entry point, to make a route TLS.
-func (t Traefik) routeTLS(ingress *evidence.Ingress) bool {
-	for key, value := range ingress.Annotations {
-		if key == TLSAnnotation && !strings.EqualFold(value, "false") || strings.HasPrefix(key, TLSAnnotation+".") {
-			return true
-		}
-	}
-	return false
-}
-
 // BackendTLS implements Router.
-func (t Traefik) BackendTLS(_ Route, service *evidence.Service, port evidence.ServicePort) bool {
-	if scheme := service.Annotations[SchemeAnnotation]; scheme != "" {
+func (t Traefik) BackendTLS(route Route, service *evidence.Service, port evidence.ServicePort) bool {
+	scheme := service.Annotations[SchemeAnnotation]
+	if route.Custom != nil { // its provider reads no annotation of a Service
+		scheme = ""
+		if at := slices.IndexFunc(route.Targets, func(t Target) bool { return t.Service == service.Ref }); at >= 0 {
+			scheme = route.Targets[at].Scheme
+		}
+	}
+	if scheme != "" {
 		return scheme == evidence.HTTPS
 	}
 	return port.Port == 443 || strings.HasPrefix(port.Name, evidence.HTTPS)
 }
 
-// MiddlewareName is the name under which Traefik knows a Middleware object.
-func MiddlewareName(middleware evidence.Ref) string {
-	notAlphanumeric := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
-	return strings.Join(strings.FieldsFunc(middleware.Namespace+"-"+middleware.Name, notAlphanumeric), "-") + "@kubernetescrd"
+// Precedence settles a tie between the routers of two providers, as Traefik does since 3.7. The higher wins.
+func (t Traefik) Precedence(provider string) int {
+	if !t.since(3, 7) {
+		return 0
+	}
+	order := splitList(strings.ToLower(cmp.Or(t.Settings["providers.precedence"], "kubernetesgateway,kubernetescrd,kubernetes")))
+	slices.Reverse(order)
+	return 1 + slices.Index(order, strings.TrimSuffix(strings.TrimPrefix(provider, "providers."), "ingress"))
+}
+
+// Group is the API group in which to write objects for this version.
+func (t Traefik) Group() string {
+	if t.since(2, 10) {
+		return evidence.TraefikGroup
+	}
+	return evidence.OldTraefikGroup
+}
+
+// ProviderOf is the provider that reads objects of a kind.
+func ProviderOf(kind evidence.Kind) string {
+	if kind == evidence.KindIngress {
+		return ingressProvider
+	}
+	return CRDProvider
+}
+
+// watches says what keeps a provider from seeing an object.
+func (t Traefik) watches(object *evidence.Meta) *Obstacle {
+	provider := ProviderOf(object.Kind)
+	if t.Setting(provider) == evidence.No {
+		return &Obstacle{Kind: ProviderOff}
+	}
+	if namespaces := t.Settings[provider+".namespaces"]; namespaces != "" && !slices.Contains(splitList(namespaces), object.Namespace) {
+		return &Obstacle{Kind: NamespaceUnwatched, Detail: namespaces}
+	}
+	text := t.Settings[provider+".labelselector"]
+	if selector, err := labels.Parse(text); err == nil && object.AllLabels && !selector.Matches(labels.Set(object.Labels)) {
+		return &Obstacle{Kind: LabelsUnwatched, Detail: text}
+	}
+	return nil
+}
+
+// Reads says what keeps Traefik from reading one of its own objects, or is nil.
+func (t Traefik) Reads(object *evidence.TraefikMeta) *Obstacle {
+	if obstacle := t.watches(&object.Meta); obstacle != nil {
+		return obstacle
+	}
+	switch {
+	case t.Version == "":
+	case object.Group == evidence.OldTraefikGroup && t.since(3, 0):
+		return &Obstacle{Kind: GroupUnread, Detail: object.Group, Near: evidence.TraefikGroup}
+	case object.Group == evidence.TraefikGroup && !t.since(2, 10):
+		return &Obstacle{Kind: GroupUnread, Detail: object.Group, Near: evidence.OldTraefikGroup}
+	}
+	return nil
 }

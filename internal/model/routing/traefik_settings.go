@@ -98,6 +98,8 @@ type traefikEntryPoint struct {
 	EntryPoint
 	asDefault   bool
 	middlewares []string
+	// settings is the start of the keys of its own.
+	settings string
 }
 
 func traefikEntryPoints(settings evidence.Settings) []traefikEntryPoint {
@@ -116,7 +118,7 @@ func traefikEntryPoints(settings evidence.Settings) []traefikEntryPoint {
 				RedirectsTo: settings[prefix+"http.redirections.entrypoint.to"],
 				Internal:    parts[1] == "traefik" || parts[1] == "metrics",
 			},
-			asDefault: isOn(settings, prefix+"asdefault"), middlewares: splitList(settings[prefix+"http.middlewares"]),
+			asDefault: isOn(settings, prefix+"asdefault"), middlewares: splitList(settings[prefix+"http.middlewares"]), settings: prefix,
 		})
 	}
 	has := func(name string) bool {

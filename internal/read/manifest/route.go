@@ -2,8 +2,6 @@ package manifest
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/lasthop/lasthop/internal/evidence"
 )
@@ -77,44 +75,4 @@ type ingressClassBody struct {
 
 func readIngressClass(into *evidence.Evidence, meta evidence.Meta, body *ingressClassBody) {
 	into.IngressClasses.Put(&evidence.IngressClass{Meta: meta, Controller: body.Spec.Controller})
-}
-
-type ingressRouteBody struct {
-	Spec struct {
-		Routes []struct {
-			Match    string
-			Services []struct{ Name string }
-		} `json:"routes"`
-	} `json:"spec"`
-}
-
-var (
-	hostMatcher  = regexp.MustCompile(`\bHost(?:SNI|Header)?\(([^)]*)\)`)
-	hostArgument = regexp.MustCompile(`[\w.*-]+`)
-)
-
-// readIngressRoute keeps only the hosts: a rule may match on a header that is a secret.
-func readIngressRoute(into *evidence.Evidence, meta evidence.Meta, body *ingressRouteBody) {
-	route := &evidence.CustomRoute{Meta: meta, Internal: true}
-	for _, rule := range body.Spec.Routes {
-		route.Internal = route.Internal && len(rule.Services) == 1 && strings.HasSuffix(rule.Services[0].Name, "@internal")
-	}
-	for _, rule := range body.Spec.Routes {
-		for alternative := range strings.SplitSeq(rule.Match, "||") {
-			matchers := hostMatcher.FindAllStringSubmatch(alternative, -1)
-			if len(matchers) == 0 || strings.Contains(alternative, "!") {
-				route.Hosts = nil
-				into.CustomRoutes.Put(route)
-				return
-			}
-			for _, matcher := range matchers {
-				route.Hosts = append(route.Hosts, hostArgument.FindAllString(matcher[1], -1)...)
-			}
-		}
-	}
-	into.CustomRoutes.Put(route)
-}
-
-func readMiddleware(into *evidence.Evidence, meta evidence.Meta, _ *struct{}) {
-	into.Middlewares.Put(&evidence.Middleware{Meta: meta})
 }

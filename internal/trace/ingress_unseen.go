@@ -1,0 +1,88 @@
+package trace
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lasthop/lasthop/diagnosis"
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/model/routing"
+)
+
+// unseenTraefik stands in where routes are written for Traefik, and none was seen.
+func (w *walk) unseenTraefik() *controller {
+	traefik := routing.Traefik{Classes: w.classes(), Facts: w.facts}
+	return &controller{Router: traefik, traefik: &traefik}
+}
+
+// traefikFor returns the Traefik that should serve routes of its own kinds, or one that stands in for it.
+func (w *walk) traefikFor(routes []*evidence.TraefikRoute) *controller {
+	all, _ := w.controllers()
+	all = where(all, func(c *controller) bool { return c.traefik != nil })
+	if c, found := find(all, func(c *controller) bool {
+		return slices.ContainsFunc(routes, func(route *evidence.TraefikRoute) bool { return c.traefik.Takes(route) == nil })
+	}); found {
+		return c
+	}
+	return append(all, w.unseenTraefik())[0]
+}
+
+// judgeAbsentTraefik finds a route of Traefik's own kinds in a cluster that runs none.
+func (w *walk) judgeAbsentTraefik(r *routed) {
+	custom := r.route.Custom
+	if r.meta != nil || custom == nil || custom.Form == evidence.Manifest {
+		return
+	}
+	if all, complete := w.controllers(); complete && !slices.ContainsFunc(all, func(c *controller) bool { return c.traefik != nil }) {
+		w.add(r.step, finding{
+			code: diagnosis.IngressNoController, strength: seen, predicts: anyFailure &^ proxyFailed,
+			brief:    "no Traefik runs",
+			summary:  fmt.Sprintf("No Traefik 2 or 3 runs, so nothing serves %s.", custom.Title()),
+			subjects: []string{custom.Subject()},
+			evidence: []observation{cite(custom.Source, "%s exists, and no pod of the cluster runs Traefik 2 or 3", custom.Title())},
+			fix:      []diagnosis.Fix{advice("", "Install Traefik, or write the route for a controller that runs.")},
+		})
+	}
+}
+
+// withoutController follows an Ingress by the specification, when no controller of it was seen.
+func (w *walk) withoutController(ingress *evidence.Ingress) {
+	all, complete := w.controllers()
+	class := w.classes().Named(routing.ClassOf(ingress))
+	unclaimed := ingress.Addresses.Known && len(ingress.Addresses.Value) == 0
+	switch {
+	case class != nil && !runsInCluster(class) && unclaimed:
+		w.add(w.step("ingress", "controller"), finding{
+			code: diagnosis.IngressNoController, strength: candidate, predicts: anyFailure &^ proxyFailed,
+			brief:    ingress.Title() + " has been given no address",
+			summary:  fmt.Sprintf("%s has no address: its controller, %s, may not run, or may refuse it.", ingress.Title(), class.Controller),
+			subjects: []string{ingress.Subject()},
+			fix:      []diagnosis.Fix{advice("", "Get that controller running, and mend what it complains of.")},
+			checks:   []diagnosis.Check{{Where: onClient, Command: w.on(ingress.Ref, "describe"), Why: "shows what the controller has said of it"}},
+		})
+	case complete && len(all) == 0 && ingress.Form != evidence.Manifest && (runsInCluster(class) || class == nil && unclaimed):
+		at := w.step("ingress", "controller")
+		// A cloud's controller runs outside the cluster, and may need no class.
+		w.add(at, finding{
+			code: diagnosis.IngressNoController, strength: seenIf(runsInCluster(class)), predicts: anyFailure &^ proxyFailed,
+			proven:   w.facts.Listed(allClasses) && len(w.facts.IngressClasses.All()) == 0 && !w.onCloud(),
+			brief:    "no ingress controller runs",
+			summary:  fmt.Sprintf("No ingress controller runs, so nothing serves %s.", ingress.Title()),
+			subjects: []string{ingress.Subject()},
+			evidence: []observation{cite(ingress.Source, "%s exists, and no pod of the cluster runs a known ingress controller", ingress.Title())},
+			fix:      []diagnosis.Fix{advice("", "Install an ingress controller, such as Traefik, and give the Ingress its class. An Ingress does nothing by itself.")},
+			checks:   []diagnosis.Check{w.check(allClasses, "shows which controllers have been installed")},
+		})
+	}
+	standIn := &controller{Router: routing.Specification{}}
+	if routing.ForTraefik(ingress) && (class == nil || class.Controller == routing.TraefikController) || len(w.traefikRoutesFor(w.host)) > 0 {
+		standIn = w.unseenTraefik()
+	}
+	w.ingressHop(standIn, &backend{})
+}
+
+func (w *walk) onCloud() bool {
+	return !w.facts.Listed(allNodes) || slices.ContainsFunc(w.facts.Nodes.All(), func(n *evidence.Node) bool {
+		return !slices.Contains([]string{"", kind, "k3s", "rke2"}, n.Provider)
+	})
+}
