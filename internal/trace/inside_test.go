@@ -103,12 +103,15 @@ func TestOverlay(t *testing.T) {
 	udp := func(errors string) string {
 		return afterwards("beta", "cat /proc/net/snmp", "Udp: InDatagrams InCsumErrors", "Udp: 100 "+errors)
 	}
+	const flannelConfig = `- {kind: DaemonSet, metadata: {name: flannel, namespace: net, uid: u}, spec: {template: {spec: {hostNetwork: true, containers: [{name: a, image: flannel/flannel}]}}}}
+- {kind: ConfigMap, metadata: {name: kube-flannel-cfg, namespace: net, uid: u}, data: {net-conf.json: '{"Network": "10.1.0.0/16"}'}}`
 	const stalled = "$ curl -sS " + blogURL + "\ncurl: (28) Operation timed out after 5000 milliseconds with 1200 out of 90000 bytes received\n"
 	ping := func(flags, size, received string) string {
 		return afterwards("alpha", "ping -c2 "+flags+"10.1.2.1", "PING 10.1.2.1 (10.1.2.1) "+size+" bytes of data.", "", "--- 10.1.2.1 ping statistics ---", "2 packets transmitted, "+received+" received, time 1001ms")
 	}
 	run(t, []scenario{
 		{name: "route lost on the way there", terminal: onAlpha("timeout", "10.1.2.0/24 via 10.1.2.0 dev flannel.1 onlink\n", ""), want: confirmed(diagnosis.OverlayStalePeer, "alpha has no route")},
+		{name: "a pod's address in the pod network is no overlap", more: flannelConfig, terminal: onBeta("timeout", "10.1.1.0/24 via 10.1.1.0 dev flannel.1 onlink\n", ""), want: confirmed(diagnosis.OverlayStalePeer)},
 		{name: "route lost on the way back, behind a strict filter", terminal: onBeta("timeout", "10.1.1.0/24 via 10.1.1.0 dev flannel.1 onlink\n", "", "rp_filter = 0", "rp_filter = 1"), want: confirmed(diagnosis.OverlayStalePeer, "beta has no route")},
 		{name: "the peer's device was made anew", terminal: onBeta("timeout", "link/ether 02:00:00:00:00:02", "link/ether 02:00:00:00:00:99"), want: confirmed(diagnosis.OverlayStalePeer, "old MAC")},
 		{name: "no forwarding entry", terminal: onAlpha("timeout", "02:00:00:00:00:02 dst 10.0.0.2", "02:00:00:00:00:03 dst 10.0.0.3"), want: confirmed(diagnosis.OverlayStalePeer, "forwarding entry")},
@@ -123,4 +126,14 @@ func TestOverlay(t *testing.T) {
 		{name: "large pings cross", terminal: hosts + stalled + inside("alpha") + ping("", "56(84)", "2") + ping("-M do -s 1422 ", "1422(1450)", "2"), want: undetermined()},
 		{name: "no room for the headers", terminal: hosts + stalled + inside("alpha") + inside("beta", "mtu 1500", "mtu 1400"), want: is(diagnosis.OverlayMTU, "1350")},
 	})
+}
+
+func TestSandboxEventInATable(t *testing.T) {
+	const event = "$ kubectl -n blog get events\nLAST SEEN   TYPE      REASON                   OBJECT        MESSAGE\n" +
+		"5s          Warning   FailedCreatePodSandBox   pod/posts-1   plugin type=\"flannel\" failed (add): open /run/flannel/subnet.env: no such file or directory\n"
+	const running = `{phase: Running, podIP: 10.1.1.1, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: app, ready: true}]}`
+	run(t, []scenario{{
+		name: "the whole table is kept", edits: []string{running, "{phase: Pending}"}, terminal: saw("503") + event,
+		want: is(diagnosis.CNIAgentDown, "subnet.env", "--pod-network-cidr"),
+	}})
 }

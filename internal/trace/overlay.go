@@ -24,16 +24,17 @@ func (c *carriage) rewrite(node string) []diagnosis.Fix {
 func (c *carriage) misrouted(j journey.Journey) finding {
 	last := j.Last()
 	to := last.Packet.To
-	if overlap, found := c.networkOverlap(to); found {
-		overlap.predicts, overlap.evidence = c.lost|c.noWay, append(overlap.evidence, c.citeRoute(last.Node, to)...)
-		return overlap
-	}
 	peer := cmp.Or(j.Toward, c.cluster.Pods[to])
 	if last.Reply && len(j.Crossings) > 0 && last.Node != c.start.Name {
 		peer = c.start.Name
 	}
 	if peer != "" && !last.Wrapped {
 		return c.routeLost(last.Node, peer, to)
+	}
+	// What is left is the address of a host: the client's, or a tunnel's far end.
+	if overlap, found := c.networkOverlap(to); found && (last.Wrapped || last.Reply && c.origin() == journey.FromOutside) {
+		overlap.predicts, overlap.evidence = c.lost|c.noWay, append(overlap.evidence, c.citeRoute(last.Node, to)...)
+		return overlap
 	}
 	if shown := c.citeRoute(last.Node, to); len(shown) > 0 {
 		c.hop("node").unknown("%s", shown[0].text)

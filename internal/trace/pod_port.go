@@ -139,7 +139,9 @@ func (w *walk) unseenPort(b *backend, m *member) {
 
 // askAboutPort asks for the dearer views of a port, once something suggests that it is closed.
 func (w *walk) askAboutPort(b *backend, m *member) {
-	if m.ref.Name == "" || slices.Index(b.inRotation(), m) >= maxProbedPods {
+	// Which container to look in is known only from the pod.
+	awaited := m.pod == nil && b.service != nil && w.awaitsPods(b)
+	if m.ref.Name == "" || awaited || slices.Index(b.inRotation(), m) >= maxProbedPods {
 		return
 	}
 	look := evidence.Sockets{Pod: m.ref, Container: m.container()}

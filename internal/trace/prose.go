@@ -90,6 +90,12 @@ func (w *walk) citeAll(attempts []evidence.Attempt) observation {
 
 // summary says what happened to the request.
 func (w *walk) summary(verdict diagnosis.Verdict) string {
+	if len(w.tries) == 0 && slices.Contains([]evidence.Kind{evidence.KindRelease, evidence.KindCertificate, evidence.KindApplication}, w.root.Object.Kind) {
+		return map[diagnosis.Verdict]string{
+			diagnosis.Clear: "No fault was found in what was seen.", diagnosis.Broken: "Something holds it back.",
+			diagnosis.Undetermined: "The evidence does not show what, if anything, holds it back.",
+		}[verdict]
+	}
 	if len(w.tries) == 0 {
 		switch verdict {
 		case diagnosis.Clear:

@@ -2,7 +2,6 @@ package transcript
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -282,9 +281,5 @@ func eventRow(into *evidence.Evidence, meta evidence.Meta, row cells) {
 	if row["TYPE"] != "Warning" || recognise.Kind(kind) == "" {
 		return
 	}
-	meta.Name = fmt.Sprintf("%s.%08d", name, meta.Source.Line)
-	into.Events.Put(&evidence.Event{
-		Meta: meta, About: evidence.Ref{Kind: recognise.Kind(kind), Namespace: meta.Namespace, Name: name},
-		Reason: row["REASON"], Message: recognise.EventMessage(row["REASON"], row["MESSAGE"]),
-	})
+	into.Events.Put(recognise.Event(meta, evidence.Ref{Kind: recognise.Kind(kind), Namespace: meta.Namespace, Name: name}, row["REASON"], row["MESSAGE"]))
 }

@@ -2,7 +2,9 @@ package transcript
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -110,6 +112,9 @@ func (s *session) tables(r *run, query tableQuery) (present map[evidence.Ref]boo
 		if !ok {
 			understood = false
 			continue
+		}
+		if meta.Kind == evidence.KindEvent { // a table gives it no name of its own
+			meta.Name = fmt.Sprintf("%s.%08d", path.Base(row["OBJECT"]), line.number)
 		}
 		if reader, known := rowReaders[meta.Kind]; known {
 			meta.Source = s.source(line.number)
