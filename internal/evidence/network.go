@@ -39,6 +39,8 @@ type Service struct {
 	// EndsTLS says that an annotation gives its load balancer a certificate.
 	EndsTLS         bool `json:"endsTLS,omitempty"`
 	PublishNotReady bool `json:"publishNotReady,omitempty"`
+
+	Claim BalancerClaim `json:"claim,omitzero"`
 }
 
 // ServicePort is a port of a Service. A table shows neither Name nor Target.

@@ -95,6 +95,13 @@ func (w *walk) clusterIPFromOutside(name *naming, door *entry) {
 	if w.facts.Listed(allNodes) && (len(w.client.Addresses) > 0 || w.clientName != "") {
 		f.strength = suggested
 	}
+	// minikube's tunnel gives a balancer its ClusterIP, and routes that. The address stays when the tunnel is killed.
+	if cluster := w.localCluster(); cluster.tool == minikube && door.balanced {
+		f.code, f.strength, f.brief = diagnosis.ClientPortNotPublished, candidate, name.first().String()+" needs minikube's tunnel"
+		f.summary = fmt.Sprintf("The client reaches %s only while minikube's tunnel runs, and that may have ended.", name.first())
+		f.fix = []diagnosis.Fix{minikubeTunnel(cluster)}
+		f.checks = []diagnosis.Check{{Where: onClient, Command: "pgrep -fl 'minikube.*tunnel'", Why: "shows whether the tunnel runs"}}
+	}
 	w.add(name.step, f)
 }
 

@@ -189,24 +189,50 @@ func (w *walk) followPortForward(local *localPort, remote evidence.PortRef) {
 	}
 }
 
-// nodeInContainer finds a request to the address of a node that is a container. Only Linux routes to those.
+// qemuUserAddress is the one that QEMU's built-in network gives every machine. The host has no way to it.
+var qemuUserAddress = netip.MustParseAddr("10.0.2.15")
+
+// nodeInContainer finds a request to an address in the network of a local cluster's nodes. Only Linux routes to a container's.
 func (w *walk) nodeInContainer(at *step, door *entry, address netip.Addr) {
 	cluster := w.localCluster()
-	if cluster.tool == "" || door.node == nil || !door.node.Has(address) || w.isNear(address) || w.clientNode() != nil || w.symptoms&noConnection == 0 {
+	if cluster.tool == "" || w.isOwnAddress(address) || w.isNear(address) || w.clientNode() != nil || w.symptoms&noConnection == 0 {
+		return
+	}
+	var owner *evidence.Meta
+	switch {
+	case door.node != nil && door.node.Has(address):
+		owner = &door.node.Meta
+	case door.balanced && door.certain && address.IsPrivate() && !slices.Contains(door.service.ClusterIPs, address):
+		owner = &door.service.Meta
+	default:
 		return
 	}
 	f := finding{
 		code: diagnosis.ClientPortNotPublished, strength: candidate, predicts: timedOut | unreachable,
 		summary:  fmt.Sprintf("%s is inside the virtual machine or the container network of this %s cluster, which macOS and Windows have no route to.", address, cluster.tool),
-		subjects: []string{door.node.Subject()},
-		evidence: []observation{cite(door.node.Source, "%s has the address %s", door.node.Title(), address)},
+		subjects: []string{owner.Subject()},
+		evidence: []observation{cite(owner.Source, "%s has the address %s", owner.Title(), address)},
 		fix:      append(w.publish(cluster, door), w.forwardAround(door)...),
 		checks:   w.checksFor([]evidence.Question{evidence.Surroundings{}}),
+	}
+	// A client on the nodes' network does have a way in: it is the balancer's address that is out of place.
+	if slices.ContainsFunc(w.facts.Nodes.All(), func(n *evidence.Node) bool {
+		return owner.Kind == evidence.KindService && slices.ContainsFunc(n.Internal, w.isNear)
+	}) {
+		return
 	}
 	if len(w.client.Addresses) > 0 {
 		f.strength, f.brief, f.checks = suggested, "the client is on no network with "+address.String(), nil
 	}
+	if cluster.tool == minikube && address == qemuUserAddress {
+		f.summary = fmt.Sprintf("%s is inside QEMU's built-in network, which the client has no route to. minikube's tunnel does not work there.", address)
+		f.fix = append(w.forwardAround(door), advice(shell.Join("minikube", "-p", cluster.name, "start", "--driver=qemu2", "--network=socket_vmnet"), "Delete the cluster, and start it on a shared network."))
+	}
 	w.add(at, f)
+}
+
+func minikubeTunnel(cluster localCluster) diagnosis.Fix {
+	return advice(shell.Join("minikube", "-p", cluster.name, "tunnel"), "Run minikube's tunnel, and leave it running. It may wait for your password.")
 }
 
 // publish says how the tool that made the cluster opens a port.
@@ -215,7 +241,7 @@ func (w *walk) publish(cluster localCluster, door *entry) []diagnosis.Fix {
 	balanced := door.service != nil && door.service.Type == evidence.TypeLoadBalancer && door.port.NodePort != w.url.Port
 	switch {
 	case cluster.tool == minikube && (balanced || door.service == nil || w.url.Port != door.port.NodePort):
-		return []diagnosis.Fix{advice(shell.Join("minikube", "-p", cluster.name, "tunnel"), "Run minikube's tunnel, and leave it running.")}
+		return []diagnosis.Fix{minikubeTunnel(cluster)}
 	case cluster.tool == minikube:
 		return []diagnosis.Fix{advice(shell.Join("minikube", "-p", cluster.name, "service", "-n", door.service.Namespace, door.service.Name, "--url"),
 			"Have minikube open the Service, and use the URL that it prints.")}

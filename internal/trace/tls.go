@@ -8,165 +8,190 @@ import (
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
-	"github.com/lasthop/lasthop/internal/model/routing"
 )
 
-// tlsHop judges the certificate that the request is given. r is nil when no controller ends its TLS.
+// handshake is the judging of the certificate that a request is given.
+type handshake struct {
+	*walk
+	store certificateStore
+	at    *step
+	// given is nil if the certificate was not seen.
+	given *evidence.Certificate
+	// complaint is the client's own, or the one that it would have made. Its Outcome is empty if there is none.
+	complaint evidence.Attempt
+}
+
+// tlsHop judges the certificate that the request is given. r is nil when no controller's route was found for it.
 func (w *walk) tlsHop(r *routed) {
-	at := w.step("tls", w.url.Host)
-	var given *evidence.Certificate
-	attempt, found := find(w.tries, func(a evidence.Attempt) bool { return a.Certificate != nil })
-	if found {
-		given = attempt.Certificate
+	h := &handshake{walk: w, at: w.step("tls", w.url.Host)}
+	shown, _ := find(w.tries, func(a evidence.Attempt) bool { return a.Certificate != nil })
+	h.given = shown.Certificate
+	h.describe()
+	h.complaint, _ = find(w.tries, ending(badCert))
+	// A port-forward does not check the certificate, but its names and dates need no trust store.
+	if h.complaint.Outcome == "" && h.givenReal() && !w.target.IsURL() && !w.target.Insecure {
+		h.complaint, h.complaint.Outcome = shown, h.flaw(h.given)
 	}
-	checked := !w.target.Insecure && w.target.IsURL()
-	switch {
-	case given == nil:
-		at.unknown("the certificate was not seen")
-	case given.Placeholder:
-		at.ok("the controller's default certificate, which was not checked")
-	case checked:
-		at.ok("a certificate for %s, valid until %s", cmp.Or(listOf(given.Names, itself), given.Subject), day(given.NotAfter))
-	default:
-		at.ok("a certificate for %s, which was not checked", cmp.Or(listOf(given.Names, itself), given.Subject))
-	}
-	var ingress *evidence.Ingress
-	if r != nil {
-		ingress = r.route.Ingress
-	}
-	secret, owner, named := w.secretFor(ingress)
-	// A Secret is asked for only once it is under suspicion: reading one fetches its key.
-	atHand := w.facts.Secrets.Get(secret) != nil || w.facts.Listed(evidence.Just(secret))
-	suspect := given != nil && given.Placeholder || given == nil && (w.symptoms&badCert != 0 || len(w.tries) == 0 && atHand)
-	// A request that was given a real certificate has it from somewhere, whatever the Secret's state.
-	if named && suspect && w.judgeSecret(at, owner, secret) {
+	// Secrets are asked for only once they are under suspicion: reading one fetches its key.
+	if h.complaint.Outcome == "" && !h.givenPlaceholder() && (len(w.tries) > 0 || h.isLive() && w.facts.Secrets.IsZero()) {
 		return
 	}
-	if try, failed := find(w.tries, ending(badCert)); failed {
-		w.judgeCertificate(at, try, ingress, secret)
-	} else if given != nil && !given.Placeholder && !w.target.IsURL() && !w.target.Insecure && given.NotAfter.Before(w.facts.Now) {
-		// A port-forward does not check the certificate, but its dates need no trust store.
-		attempt.Outcome = evidence.Expired
-		w.judgeCertificate(at, attempt, ingress, secret)
+	h.store = w.storeOf(r)
+	meant, named := find(h.store.meant, func(l loadedSecret) bool { return len(w.tries) > 0 || h.atHand(l) })
+	switch {
+	case named && h.judgeSecret(meant):
+	case len(w.tries) == 0:
+		h.judgeStored()
+	case h.complaint.Outcome == evidence.WrongName && !w.target.IsURL() && !named: // TLS may be meant to end in front of the controller
+	case h.complaint.Outcome != "":
+		h.judgeComplaint()
+	}
+}
+
+func (h *handshake) givenPlaceholder() bool { return h.given != nil && h.given.Placeholder }
+
+func (h *handshake) givenReal() bool { return h.given != nil && !h.given.Placeholder }
+
+func (h *handshake) describe() {
+	switch given := h.given; {
+	case given == nil:
+		h.at.unknown("the certificate was not seen")
+	case given.Placeholder:
+		h.at.ok("the controller's default certificate, which was not checked")
+	case !h.target.Insecure && h.target.IsURL():
+		h.at.ok("a certificate for %s, valid until %s", cmp.Or(listOf(given.Names, itself), given.Subject), day(given.NotAfter))
+	default:
+		h.at.ok("a certificate for %s, which was not checked", cmp.Or(listOf(given.Names, itself), given.Subject))
 	}
 }
 
 func day(moment time.Time) string { return moment.Format(time.DateOnly) }
 
-// secretFor also looks at the host's other Ingresses: a controller pools their certificates.
-func (w *walk) secretFor(ingress *evidence.Ingress) (secret evidence.Ref, owner *evidence.Ingress, found bool) {
-	if ingress == nil {
-		return evidence.Ref{}, nil, false
+// flaw is what any client would complain of. Files show only a moment that has passed, so they never show "not yet valid".
+func (h *handshake) flaw(certificate *evidence.Certificate) evidence.Outcome {
+	early := h.isLive() && certificate.NotBefore.After(h.facts.Now.Add(time.Minute))
+	switch {
+	case early, !certificate.NotAfter.IsZero() && certificate.NotAfter.Before(h.facts.Now):
+		return evidence.Expired
+	case len(certificate.Names) > 0 && h.url.Host != anyHost && !covers(certificate.Names, h.url.Host):
+		return evidence.WrongName
+	default:
+		return ""
 	}
-	for _, owner := range append([]*evidence.Ingress{ingress}, w.ingressesFor(w.url.Host)...) {
-		for _, entry := range owner.TLS {
-			if entry.Secret != "" && (len(entry.Hosts) == 0 || covers(entry.Hosts, w.url.Host)) {
-				return evidence.Ref{Kind: evidence.KindSecret, Namespace: owner.Namespace, Name: entry.Secret}, owner, true
-			}
-		}
-	}
-	return evidence.Ref{}, nil, false
 }
 
-func covers(names []string, host string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return name != "" && routing.HostMatches(name, host) })
-}
-
-// judgeSecret reports whether the Ingress's Secret is why the controller falls back on its default certificate.
-func (w *walk) judgeSecret(at *step, ingress *evidence.Ingress, ref evidence.Ref) bool {
-	secret, absent := lookUp(w.inquiry, &w.facts.Secrets, ref)
-	f := finding{
-		code: diagnosis.TLSSecretMissing, strength: seen, predicts: placeholderCert | untrusted | wrongName,
-		subjects: []string{ref.Subject(), ingress.Subject()},
-		evidence: []observation{cite(ingress.Source, "%s takes its certificate from Secret %s", ingress.Title(), ref.Name)},
-		fix:      []diagnosis.Fix{advice(w.kubectl(ref.Namespace, "create", "secret", "tls", ref.Name, "--cert=tls.crt", "--key=tls.key"), "Create it in %s, from a certificate for %s and its key.", ref.Namespace, w.url.Host)},
-	}
-	if w.target.Insecure {
+// conclude adds a finding, as the fault that cert-manager has if that is what lies behind it.
+func (h *handshake) conclude(f finding, from loadedSecret) {
+	if h.target.Insecure {
 		f.predicts = 0
-	} else if !w.target.IsURL() { // a port-forward does not check the certificate, and a client will
+	} else if f.predicts != 0 && !h.target.IsURL() { // a port-forward does not check the certificate, and a client will
 		f.predicts |= served
 	}
-	switch {
-	case absent:
-		f.brief = ref.Title() + " does not exist"
-		f.summary = fmt.Sprintf("%s does not exist, so the controller serves its default certificate.", ref.Title())
-		f.evidence = append(f.evidence, cite(evidence.Source{Name: w.listingSource(ref)}, "namespace %s has no Secret %s", ref.Namespace, ref.Name))
-		if ingress.Annotations["cert-manager.io/issuer"]+ingress.Annotations["cert-manager.io/cluster-issuer"] != "" {
-			f.fix = []diagnosis.Fix{advice(w.kubectl(ref.Namespace, "describe", "certificate,order,challenge"), "cert-manager should create it. Its objects say why it has not:")}
-		}
-	case secret == nil:
-		w.needs = append(w.needs, evidence.Just(ref))
-		if w.symptoms&placeholderCert == 0 {
-			return false
-		}
-		f.strength = candidate
-		f.summary = fmt.Sprintf("The controller serves its default certificate: %s may be missing, or be for another host.", ref.Title())
-	case secret.Defect != "":
-		f.brief = ref.Title() + " " + secret.Defect
-		f.summary = fmt.Sprintf("%s %s, so the controller serves its default certificate.", ref.Title(), secret.Defect)
-		f.evidence = append(f.evidence, cite(secret.Source, "%s", f.brief))
-		f.fix = []diagnosis.Fix{w.replaceSecret(secret)}
-	case secret.Certificate != nil && !covers(secret.Certificate.Names, w.url.Host):
-		names := cmp.Or(listOf(secret.Certificate.Names, itself), "no name (a common name alone does not count)")
-		f.code, f.brief = diagnosis.TLSNameMismatch, fmt.Sprintf("the certificate in %s is for %s", ref.Title(), names)
-		f.summary = fmt.Sprintf("The certificate in %s does not cover %s, so the controller serves its default certificate.", ref.Title(), w.url.Host)
-		f.evidence = append(f.evidence, cite(secret.Source, "%s", f.brief))
-		f.fix = []diagnosis.Fix{w.replaceSecret(secret)}
-	default:
-		return false
+	if from.owner == nil || h.askCertManager(&f, from) {
+		h.add(h.at, f)
 	}
-	w.add(at, f)
-	return true
 }
 
-func (w *walk) replaceSecret(secret *evidence.Secret) diagnosis.Fix {
-	command := w.kubectl(secret.Namespace, "create", "secret", "tls", secret.Name, "--cert=tls.crt", "--key=tls.key", "--dry-run=client", "-o", "yaml") +
-		" | " + w.kubectl("", "replace", "--force", "-f", "-")
-	return change(&secret.Meta, command, "Put a valid certificate for %s, and its key, in %s.", w.url.Host, secret.Title())
+// judgeStored works out from the Secrets alone which certificate would be served.
+func (h *handshake) judgeStored() {
+	from, secret := h.pick()
+	if secret == nil {
+		return
+	}
+	certificate := secret.Certificate
+	h.at.ok("%s has a certificate for %s, valid until %s; no client's trust in it was seen", secret.Title(), listOf(certificate.Names, itself), day(certificate.NotAfter))
+	f := finding{subjects: []string{secret.Subject()}, evidence: []observation{h.citeCertificate(secret.Source, certificate)}, fix: []diagnosis.Fix{h.replaceSecret(secret)}}
+	switch {
+	case h.flaw(certificate) == evidence.Expired:
+		h.outOfDate(&f, certificate)
+		f.strength, f.predicts = seen, expired
+		f.evidence = append(f.evidence, h.citeClaim(from))
+	case certificate.Issuer == certificate.Subject && h.target.CAFile == "" && !h.target.Insecure:
+		f.code, f.strength = diagnosis.TLSUntrusted, suggested
+		f.summary = fmt.Sprintf("The certificate in %s is self-signed, so only a client that was given it trusts it.", secret.Title())
+	default:
+		return
+	}
+	h.conclude(f, from)
 }
 
-// judgeCertificate words the client's own complaint about the certificate.
-func (w *walk) judgeCertificate(at *step, try evidence.Attempt, ingress *evidence.Ingress, ref evidence.Ref) {
-	defer func(ceiling strength) { w.ceiling = ceiling }(w.ceiling)
-	w.ceiling = seen
-	host, given := w.url.Host, cmp.Or(try.Certificate, &evidence.Certificate{})
+func (h *handshake) citeCertificate(source evidence.Source, certificate *evidence.Certificate) observation {
+	return cite(source, "the certificate is %s, issued by %s, valid from %s to %s",
+		cmp.Or(certificate.Subject, "for "+listOf(certificate.Names, itself)), cmp.Or(certificate.Issuer, "itself"), day(certificate.NotBefore), day(certificate.NotAfter))
+}
+
+func (h *handshake) outOfDate(f *finding, certificate *evidence.Certificate) {
+	f.code, f.brief = diagnosis.TLSExpired, "the certificate is outside its validity"
+	f.summary = fmt.Sprintf("The certificate for %s is outside its validity.", h.url.Host)
+	if !certificate.NotAfter.IsZero() && certificate.NotAfter.Before(h.facts.Now) {
+		f.brief = "the certificate expired on " + day(certificate.NotAfter)
+		f.summary = fmt.Sprintf("The certificate for %s expired on %s.", h.url.Host, day(certificate.NotAfter))
+	}
+}
+
+// judgeComplaint words the client's own complaint about the certificate.
+func (h *handshake) judgeComplaint() {
+	defer func(ceiling strength) { h.ceiling = ceiling }(h.ceiling)
+	h.ceiling = seen
+	host, given := h.url.Host, cmp.Or(h.complaint.Certificate, &evidence.Certificate{})
 	f := finding{
-		strength: seenIf(w.agrees() != evidence.No), predicts: effectOf(try), subjects: []string{"host/" + host},
+		strength: seenIf(h.agrees() != evidence.No), predicts: effectOf(h.complaint), subjects: []string{"host/" + host},
 		fix: []diagnosis.Fix{advice("", "Serve a valid certificate for %s.", host)},
 	}
-	if given.Subject != "" {
-		f.evidence = []observation{cite(try.Source, "the certificate is %s, issued by %s, valid from %s to %s", given.Subject, given.Issuer, day(given.NotBefore), day(given.NotAfter))}
+	if given.Subject != "" || len(given.Names) > 0 {
+		f.evidence = []observation{h.citeCertificate(h.complaint.Source, given)}
 	}
-	if ref.Name != "" {
-		f.subjects, f.fix = append(f.subjects, ref.Subject()), []diagnosis.Fix{w.replaceSecret(cmp.Or(w.facts.Secrets.Get(ref), &evidence.Secret{Meta: evidence.Meta{Ref: ref}}))}
-	}
+	from := h.origin(&f)
 	switch f.predicts {
 	case placeholderCert:
-		f.code, f.brief = diagnosis.TLSUntrusted, "the controller's default certificate, which no client trusts"
-		f.summary = fmt.Sprintf("The controller has no certificate for %s, and serves its self-signed default.", host)
-		if ingress == nil || ref.Name != "" {
-			f.strength = candidate // something else keeps it from loading the route or the Secret
-			break
-		}
-		f.evidence = append(f.evidence, cite(ingress.Source, "%s has no tls entry for %s", ingress.Title(), host))
-		f.fix = []diagnosis.Fix{change(&ingress.Meta, w.on(ingress.Ref, "edit"), "Add a tls entry for %s, with the Secret of its certificate.", host)}
-		f.fix = append(f.fix, advice(w.again("-k"), "If the default will do, tell the client not to check it."))
+		h.noCertificate(&f)
+		from = loadedSecret{}
 	case expired:
-		f.code, f.brief = diagnosis.TLSExpired, "the certificate is outside its validity"
-		f.summary = fmt.Sprintf("The certificate for %s is outside its validity.", host)
-		if !given.NotAfter.IsZero() && given.NotAfter.Before(w.facts.Now) {
-			f.summary = fmt.Sprintf("The certificate for %s expired on %s.", host, day(given.NotAfter))
-		}
+		h.outOfDate(&f, given)
 	case wrongName:
 		f.code, f.brief = diagnosis.TLSNameMismatch, "the certificate is for "+cmp.Or(listOf(given.Names, itself), "another name")
 		f.summary = fmt.Sprintf("The certificate does not cover %s: it is for %s.", host, cmp.Or(listOf(given.Names, itself), "another name"))
+		if len(h.store.meant) == 0 && h.store.ingress != nil {
+			h.lacksEntry(&f)
+			from = loadedSecret{}
+		}
 	default:
 		f.code, f.brief = diagnosis.TLSUntrusted, "the client does not trust the certificate's issuer"
 		f.summary = fmt.Sprintf("The client does not trust the issuer of the certificate for %s.", host)
-		f.fix = append([]diagnosis.Fix{advice(w.again("--cacert", "ca.crt"), "If the issuer is your own, give the client its certificate. If it is a public one, serve the intermediate certificates too.")}, f.fix...)
+		f.fix = append([]diagnosis.Fix{advice(h.again("--cacert", "ca.crt"), "If the issuer is your own, give the client its certificate. If it is a public one, serve the intermediate certificates too.")}, f.fix...)
 	}
-	if !w.target.IsURL() {
-		f.predicts |= served
+	h.conclude(f, from)
+}
+
+// resolverAnnotation has Traefik get a certificate from an ACME server by itself.
+const resolverAnnotation = "traefik.ingress.kubernetes.io/router.tls.certresolver"
+
+func (h *handshake) noCertificate(f *finding) {
+	host, ingress := h.url.Host, h.store.ingress
+	f.code, f.brief = diagnosis.TLSUntrusted, "the controller's default certificate, which no client trusts"
+	f.summary = fmt.Sprintf("The controller has no certificate for %s, and serves its self-signed default.", host)
+	switch {
+	case !h.store.routed || len(h.store.meant) > 0:
+		f.strength = candidate // something else keeps it from loading the route or the Secret
+		return
+	case ingress != nil && ingress.Annotations[resolverAnnotation] != "":
+		resolver := ingress.Annotations[resolverAnnotation]
+		f.evidence = append(f.evidence, cite(ingress.Source, "%s leaves its certificate to Traefik's resolver %s", ingress.Title(), resolver))
+		f.fix = []diagnosis.Fix{advice("", "Mend the resolver %s. Traefik's log says why it has got no certificate.", resolver)}
+	case ingress != nil:
+		h.lacksEntry(f)
+	default:
+		f.fix = []diagnosis.Fix{advice("", "Name the Secret of a certificate for %s in the route's tls section. If it names a certResolver, Traefik's log says why that has none.", host)}
 	}
-	w.add(at, f)
+	f.fix = append(f.fix, advice(h.again("-k"), "If the default will do, tell the client not to check it."))
+}
+
+func (h *handshake) lacksEntry(f *finding) {
+	ingress, host := h.store.ingress, h.url.Host
+	lack := "has no tls entry for " + host
+	if slices.ContainsFunc(ingress.TLS, func(entry evidence.IngressTLS) bool { return covers(entry.Hosts, host) }) {
+		lack = "names no Secret in its tls entry for " + host
+	}
+	f.evidence = append(f.evidence, cite(ingress.Source, "%s %s", ingress.Title(), lack))
+	f.fix = []diagnosis.Fix{change(&ingress.Meta, h.on(ingress.Ref, "edit"), "Add a tls entry for %s, with the Secret of its certificate.", host)}
 }

@@ -42,6 +42,13 @@ func (w *walk) traceURL() {
 	w.curlUsesProxy(name.step)
 	w.judgeLocalPort(local, door)
 	w.judgeScheme(name.step)
+	if door.balanced && door.certain {
+		w.judgeAnnouncement(door.step, door, w.failingAddress())
+	} else if door.balanced && len(name.addresses)+len(w.tries) == 0 {
+		w.judgeAnnouncement(door.step, door, ofFamily(w.knownBalancerAddresses(door.service), name.first()))
+	}
+	w.judgeNodePortClaims(name, door)
+	w.knowArgoServer()
 	w.bracketEntry(door, backend)
 	w.suggestRedirect()
 }

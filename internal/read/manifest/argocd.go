@@ -1,7 +1,137 @@
 package manifest
 
-import "github.com/lasthop/lasthop/internal/evidence"
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
 
-func readApplication(into *evidence.Evidence, meta evidence.Meta, _ *struct{}) {
-	into.Applications.Put(&evidence.Application{Meta: meta})
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/redact"
+)
+
+type applicationSource struct{ Path, Chart string }
+
+type applicationBody struct {
+	Spec struct {
+		Source      applicationSource
+		Sources     []applicationSource
+		Destination struct{ Server, Name string }
+		SyncPolicy  struct{ Automated *struct{ Enabled *bool } }
+	}
+	Status struct {
+		Sync, Health struct{ Status string }
+		Conditions   []struct{ Type, Message string }
+		Resources    []struct {
+			evidence.Ref
+			Group, Status string
+			Hook          bool
+			Health        struct{ Status string }
+		}
+		OperationState syncOperation
+	}
+}
+
+type syncOperation struct {
+	Phase, Message string
+	RetryCount     int
+	SyncResult     struct {
+		Resources []struct {
+			evidence.Ref
+			Group, Status, Message, HookType, HookPhase string
+		}
+	}
+}
+
+// The first that matches counts. The match is all that is kept of a message, so none may take in free text.
+var syncProblems = []struct {
+	problem evidence.SyncProblem
+	pattern *regexp.Regexp
+}{
+	{evidence.PathGone, regexp.MustCompile(`([\w./-]+): app path does not exist`)},
+	{evidence.RevisionGone, regexp.MustCompile(`(?i)unable to resolve '([\w./+-]+)' to a commit SHA`)},
+	{evidence.KindUnserved, regexp.MustCompile(`API could not find (?:version "\w+" of )?[\w.-]*/(\w+)|no matches for kind "(\w+)"`)},
+	{evidence.KindUnserved, regexp.MustCompile(`the server could not find the requested resource`)},
+	{evidence.TwoOwners, regexp.MustCompile(`(\w+/[\w.:-]+) is part of applications ([\w./-]+) and ([\w./-]*\w)`)},
+	{evidence.NamespaceGone, regexp.MustCompile(`namespaces "([\w-]+)" not found`)},
+	{evidence.WebhookFails, regexp.MustCompile(`failed calling webhook "([\w.-]+)"`)},
+	{evidence.ProjectForbids, regexp.MustCompile(`(?:is not permitted|do not match any of the allowed destinations) in project '?[\w.-]+'?|referencing project [\w.-]+ which does not exist`)},
+	{evidence.RepositoryRefuses, regexp.MustCompile(`(?i)authentication required|repository not (?:found|accessible)|ssh: handshake failed`)},
+	{evidence.FieldImmutable, regexp.MustCompile(`field is immutable|updates to statefulset spec for fields other than`)},
+	{evidence.RenderFails, regexp.MustCompile(`helm template|kustomize build`)},
+}
+
+func syncFault(from, message string, about evidence.Ref) evidence.SyncFault {
+	fault := evidence.SyncFault{From: from, About: about}
+	for _, known := range syncProblems {
+		if match := known.pattern.FindStringSubmatch(message); match != nil {
+			fault.Problem, fault.Phrase = known.problem, redact.Text(match[0])
+			fault.Names = slices.DeleteFunc(match[1:], func(name string) bool { return name == "" })
+			break
+		}
+	}
+	return fault
+}
+
+func readApplication(into *evidence.Evidence, meta evidence.Meta, body *applicationBody) {
+	spec, status := &body.Spec, &body.Status
+	automated := spec.SyncPolicy.Automated
+	app := &evidence.Application{
+		Meta: meta, Sync: status.Sync.Status, Health: status.Health.Status, Syncing: status.OperationState.Phase == "Running",
+		Automated: evidence.TruthOf(automated != nil && (automated.Enabled == nil || *automated.Enabled)),
+	}
+	for _, source := range append(spec.Sources, spec.Source) {
+		if path := cmp.Or(source.Path, source.Chart); path != "" {
+			app.Paths = append(app.Paths, path)
+		}
+	}
+	app.Local, app.Destination = destinationOf(spec.Destination.Server, spec.Destination.Name)
+	app.Resources.Known = app.Sync != ""
+	for _, resource := range status.Resources {
+		if !resource.Hook {
+			app.Resources.Value = append(app.Resources.Value, evidence.AppResource{Ref: resource.Ref, Group: resource.Group, Sync: resource.Status, Health: resource.Health.Status})
+		}
+	}
+	for _, condition := range status.Conditions {
+		if strings.HasSuffix(condition.Type, "Error") || condition.Type == "SharedResourceWarning" {
+			app.Faults = append(app.Faults, syncFault(condition.Type, condition.Message, evidence.Ref{}))
+		}
+	}
+	status.OperationState.addFailures(app)
+	into.Applications.Put(app)
+}
+
+func destinationOf(server, name string) (local evidence.Truth, destination string) {
+	if server != "" {
+		name = "another cluster"
+		if parsed, err := url.Parse(redact.Address(server)); err == nil && parsed.Host != "" {
+			name = parsed.Hostname()
+		}
+	}
+	switch name {
+	case "":
+		return evidence.Unknown, ""
+	case "in-cluster", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local":
+		return evidence.Yes, ""
+	default:
+		return evidence.No, name
+	}
+}
+
+// addFailures takes in a sync that failed, or that is being tried again.
+func (o *syncOperation) addFailures(app *evidence.Application) {
+	if o.Phase != "Failed" && o.Phase != "Error" && (o.Phase != "Running" || o.RetryCount == 0) {
+		return
+	}
+	for _, result := range o.SyncResult.Resources {
+		failedHook := result.HookType != "" && result.HookPhase == "Failed"
+		if failedHook {
+			app.Resources.Value = append(app.Resources.Value, evidence.AppResource{Ref: result.Ref, Group: result.Group, FailedHook: true})
+		}
+		if failedHook || result.Status == "SyncFailed" {
+			app.Faults = append(app.Faults, syncFault(evidence.SyncOperation, result.Message, result.Ref))
+		}
+	}
+	app.Faults = append(app.Faults, syncFault(evidence.SyncOperation, o.Message, evidence.Ref{}))
 }

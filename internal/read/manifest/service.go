@@ -5,8 +5,10 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/redact"
 )
 
 type balancerStatus struct {
@@ -50,8 +52,13 @@ type serviceBody struct {
 		InternalTrafficPolicy string   `json:"internalTrafficPolicy"`
 		SourceRanges          []string `json:"loadBalancerSourceRanges"`
 		PublishNotReady       bool     `json:"publishNotReadyAddresses"`
+		BalancerClass         string   `json:"loadBalancerClass"`
+		BalancerIP            string   `json:"loadBalancerIP"`
 	} `json:"spec"`
-	Status   balancerStatus `json:"status"`
+	Status struct {
+		balancerStatus
+		Conditions standings `json:"conditions"`
+	} `json:"status"`
 	Metadata struct {
 		Annotations map[string]string `json:"annotations"`
 	} `json:"metadata"`
@@ -59,6 +66,21 @@ type serviceBody struct {
 
 // Each cloud has its own annotation, such as aws-load-balancer-ssl-cert or do-loadbalancer-certificate-id.
 var balancerCertificate = regexp.MustCompile(`(?i)(?:load-?balancer|elb).*(?:cert|tls-secret)`)
+
+func (b *serviceBody) claim() evidence.BalancerClaim {
+	metalLB := func(key string) string {
+		return cmp.Or(b.Metadata.Annotations["metallb.io/"+key], b.Metadata.Annotations["metallb.universe.tf/"+key])
+	}
+	wanted := strings.ReplaceAll(cmp.Or(metalLB("loadBalancerIPs"), b.Spec.BalancerIP), ",", " ")
+	claim := evidence.BalancerClaim{Class: b.Spec.BalancerClass, Addresses: addresses(strings.Fields(wanted)...), Pool: metalLB("address-pool")}
+	for _, condition := range b.Status.Conditions {
+		// Controllers name their conditions as they like. One that is named for an error reports it by being true.
+		if (condition.Status == "True") == strings.HasSuffix(condition.Type, "Error") && condition.Message != "" {
+			claim.Refusal = redact.Text(condition.Message)
+		}
+	}
+	return claim
+}
 
 func readService(into *evidence.Evidence, meta evidence.Meta, body *serviceBody) {
 	spec := &body.Spec
@@ -78,6 +100,7 @@ func readService(into *evidence.Evidence, meta evidence.Meta, body *serviceBody)
 		ExternalName: spec.ExternalName, SourceRanges: spec.SourceRanges,
 		LocalInternalTraffic: spec.InternalTrafficPolicy == "Local",
 		LocalTraffic:         evidence.TruthOf(spec.ExternalTrafficPolicy == "Local"), PublishNotReady: spec.PublishNotReady,
+		Claim:   body.claim(),
 		EndsTLS: slices.ContainsFunc(slices.Collect(maps.Keys(body.Metadata.Annotations)), balancerCertificate.MatchString),
 	})
 }
