@@ -154,6 +154,8 @@ func (c *Cluster) dial(ctx context.Context, aim evidence.Aim) ([]evidence.Attemp
 	case err == nil:
 	case !errors.As(err, &status):
 		return nil, err
+	case strings.Contains(status.body, "proxyconnect"):
+		return nil, errors.New("the API server sends it to a proxy, which it cannot reach")
 	case strings.Contains(status.body, "dial tcp") || strings.Contains(status.body, "dial error"):
 		outcome, known := recognise.ConnectionError(status.body)
 		if !known {

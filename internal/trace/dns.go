@@ -196,11 +196,19 @@ func (w *walk) lookUpCandidates(r *resolution) {
 	if w.asksClusterDNS(r) && !slices.Contains(names, r.control()) {
 		names = append(slices.Clone(names), r.control())
 	}
-	waiting, complete := false, true
+	waiting, complete, settled := false, true, false
 	for _, name := range names {
+		// The upstream servers are slow, and need not hear of a name that the cluster itself answers for.
+		if _, seen := w.lookupAt(r, name, r.server); settled && !seen && !r.inCluster(name) {
+			complete = false
+			continue
+		}
 		lookup, found, pending := w.query(r, name, r.server)
 		meant := slices.Contains(r.candidates, name) && r.winner == ""
 		waiting, complete = waiting || pending && (meant || r.inCluster(name)), complete && (found || !meant)
+		if r.inCluster(name) && (pending || meant && len(lookup.Addresses) > 0 || unanswered(lookup)) {
+			settled = true
+		}
 		if !found {
 			continue
 		}

@@ -103,7 +103,7 @@ func TestOverlay(t *testing.T) {
 	udp := func(errors string) string {
 		return afterwards("beta", "cat /proc/net/snmp", "Udp: InDatagrams InCsumErrors", "Udp: 100 "+errors)
 	}
-	const flannelConfig = `- {kind: DaemonSet, metadata: {name: flannel, namespace: net, uid: u}, spec: {template: {spec: {hostNetwork: true, containers: [{name: a, image: flannel/flannel}]}}}}
+	const flannelConfig = `- {kind: Pod, metadata: {name: flannel-1, namespace: net, uid: u}, spec: {nodeName: beta, hostNetwork: true, containers: [{name: a, image: flannel/flannel}]}, status: {phase: Running}}
 - {kind: ConfigMap, metadata: {name: kube-flannel-cfg, namespace: net, uid: u}, data: {net-conf.json: '{"Network": "10.1.0.0/16"}'}}`
 	const stalled = "$ curl -sS " + blogURL + "\ncurl: (28) Operation timed out after 5000 milliseconds with 1200 out of 90000 bytes received\n"
 	ping := func(flags, size, received string) string {
@@ -134,6 +134,6 @@ func TestSandboxEventInATable(t *testing.T) {
 	const running = `{phase: Running, podIP: 10.1.1.1, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: app, ready: true}]}`
 	run(t, []scenario{{
 		name: "the whole table is kept", edits: []string{running, "{phase: Pending}"}, terminal: saw("503") + event,
-		want: is(diagnosis.CNIAgentDown, "subnet.env", "--pod-network-cidr"),
+		want: is(diagnosis.CNIPodCIDRMissing, "subnet.env", "--pod-network-cidr"),
 	}})
 }
