@@ -44,9 +44,22 @@ func BenchmarkDroppedConnection(b *testing.B) {
 	const rule = "PREROUTING -p tcp --dport 30000:32767 -j DROP"
 	must(b, "for node in n1 n2; do on $node iptables -t raw -A "+rule+"; done")
 	b.Cleanup(func() { must(b, "for node in n1 n2; do on $node iptables -t raw -D "+rule+"; done") })
+	b.Run("api", func(b *testing.B) { timeTrace(b, 3) })
+	b.Run("nodes", func(b *testing.B) { timeTrace(b, 1, "--nodes") })
+}
+
+// BenchmarkLostBetweenNodes takes every step of a look inside: the rules, the counters of both nodes, and pings.
+func BenchmarkLostBetweenNodes(b *testing.B) {
+	needCluster(b)
+	must(b, "between udp dport 8472")
+	b.Cleanup(func() { must(b, "unblock") })
+	timeTrace(b, 1, "--nodes")
+}
+
+func timeTrace(b *testing.B, wantExit int, flags ...string) {
 	var traces []float64
 	for b.Loop() {
-		traces = append(traces, seconds(b, 3, binary, healthyURL))
+		traces = append(traces, seconds(b, wantExit, append([]string{binary, healthyURL}, flags...)...))
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(traces), "median-s")
