@@ -25,6 +25,7 @@ func (w *appWalk) awaitAddress(resource evidence.AppResource, own []*walk) []*wa
 	w.describeApp(waiting.step("argocd", w.app.Path()))
 	f := waiting.ingressWithoutStatus(&w.app.Meta, ingress)
 	f.evidence = append(f.evidence, cite(w.app.Source, "%s", w.state()))
+	f.proven = resource.Health != "" || f.strength != seen // otherwise a health check of the user's own may pass the Ingress
 	if slices.ContainsFunc(own, func(one *walk) bool { return every(one.tries, ending(served)) }) && f.code == diagnosis.ArgoCDIngressNoStatus {
 		f.summary += " The controller does route its requests."
 	}

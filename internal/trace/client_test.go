@@ -42,6 +42,8 @@ func TestName(t *testing.T) {
 			name:     "a proxy's error, with no word of the proxy from curl",
 			terminal: hosts + "$ export http_proxy=http://corp.test:3128\n" + curl(blogURL, "503"), want: undetermined("--noproxy"), candidate: diagnosis.ClientProxyIntercepts,
 		},
+		{name: "a proxy that is passed by", terminal: hosts + "$ export http_proxy=http://corp.test:3128 no_proxy=blog.test\n" + curl(blogURL, "200")},
+		{name: "http to a plain server", edits: []string{"image: mirror.test/library/traefik:v3.3.0", "image: app", "--providers.kubernetesingress", "x"}, terminal: saw("200")},
 		{name: "https to a plain server", target: "https://blog.test:31080", edits: []string{"image: mirror.test/library/traefik:v3.3.0", "image: app", "--providers.kubernetesingress", "x"},
 			terminal: hosts + curl("https://blog.test:31080", "not tls"), want: confirmed(diagnosis.ClientWrongScheme)},
 	})
@@ -91,6 +93,7 @@ func TestLocalPort(t *testing.T) {
 			terminal: held("docker-pr", "/usr/bin/docker-proxy -proto tcp", "empty") + "$ docker ps --format '{{.Names}} {{.Ports}}'\nalpha 0.0.0.0:80->80/tcp\n", want: is(diagnosis.NodePortNotServed, "31080")},
 		{name: "docker-proxy into a node", edits: wrongClass, target: local,
 			terminal: held("docker-pr", "/usr/bin/docker-proxy -host-port 80 -container-ip 10.0.0.1 -container-port 31080", "go 404"), want: confirmed(diagnosis.IngressClassMismatch)},
+		{name: "kind with its port map", edits: inKind, terminal: "$ cat /etc/hosts\n127.0.0.1 blog.test\n" + curl(blogURL, "200") + "$ docker ps --format '{{.Names}} {{.Ports}}'\nalpha 0.0.0.0:31080->31080/tcp\n"},
 		{name: "kind with no port map", edits: inKind, terminal: "$ cat /etc/hosts\n127.0.0.1 blog.test\n" + curl(blogURL, "refused"), want: confirmed(diagnosis.ClientPortNotPublished, "extraPortMappings")},
 		{name: "k3d with no port map", edits: named("k3d-dev-server-0"), terminal: "$ cat /etc/hosts\n127.0.0.1 blog.test\n" + curl(blogURL, "refused"), want: confirmed(diagnosis.ClientPortNotPublished, "k3d cluster edit dev")},
 		{name: "minikube with no tunnel", edits: named("minikube"), target: local, terminal: "$ cat /etc/hosts\n127.0.0.1 blog.test\n" + curl(local, "refused"), want: confirmed(diagnosis.ClientPortNotPublished, "minikube -p minikube tunnel")},

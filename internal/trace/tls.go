@@ -163,25 +163,22 @@ func (h *handshake) judgeComplaint() {
 	h.conclude(f, from)
 }
 
-// resolverAnnotation has Traefik get a certificate from an ACME server by itself.
-const resolverAnnotation = "traefik.ingress.kubernetes.io/router.tls.certresolver"
-
 func (h *handshake) noCertificate(f *finding) {
-	host, ingress := h.url.Host, h.store.ingress
+	host, route := h.url.Host, h.store.route
 	f.code, f.brief = diagnosis.TLSUntrusted, "the controller's default certificate, which no client trusts"
 	f.summary = fmt.Sprintf("The controller has no certificate for %s, and serves its self-signed default.", host)
-	switch {
-	case !h.store.routed || len(h.store.meant) > 0:
+	switch resolver := h.store.resolver; {
+	case route == nil || len(h.store.meant) > 0:
 		f.strength = candidate // something else keeps it from loading the route or the Secret
 		return
-	case ingress != nil && ingress.Annotations[resolverAnnotation] != "":
-		resolver := ingress.Annotations[resolverAnnotation]
-		f.evidence = append(f.evidence, cite(ingress.Source, "%s leaves its certificate to Traefik's resolver %s", ingress.Title(), resolver))
+	case resolver != "":
+		f.evidence = append(f.evidence, cite(route.Source, "%s leaves its certificate to Traefik's resolver %s", route.Title(), resolver))
 		f.fix = []diagnosis.Fix{advice("", "Mend the resolver %s. Traefik's log says why it has got no certificate.", resolver)}
-	case ingress != nil:
+	case h.store.ingress != nil:
 		h.lacksEntry(f)
 	default:
-		f.fix = []diagnosis.Fix{advice("", "Name the Secret of a certificate for %s in the route's tls section. If it names a certResolver, Traefik's log says why that has none.", host)}
+		f.evidence = append(f.evidence, cite(route.Source, "%s names no Secret", route.Title()))
+		f.fix = []diagnosis.Fix{change(route, h.on(route.Ref, "edit"), "Name the Secret of a certificate for %s as its tls.secretName.", host)}
 	}
 	f.fix = append(f.fix, advice(h.again("-k"), "If the default will do, tell the client not to check it."))
 }

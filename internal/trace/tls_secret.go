@@ -40,7 +40,7 @@ func (h *handshake) judgeSecret(meant loadedSecret) bool {
 		f.predicts = wrongName
 	case h.givenReal():
 		f.predicts = badCert
-	case h.mayHaveAnother(meant):
+	case h.mayHaveAnother(meant), h.store.resolver != "":
 		f.strength = suggested
 	}
 	switch {

@@ -15,22 +15,30 @@ const maxRivalSecrets = 4
 type certificateStore struct {
 	// meant are the Secrets that are named for the host, the one that counts first. others are served too, if they fit.
 	meant, others []loadedSecret
-	// routed says that a rule takes the request, and ingress is that rule's, if it is an Ingress's.
-	routed  bool
+	// route is the Ingress or the IngressRoute that takes the request, or nil. ingress is set if it is an Ingress.
+	route   *evidence.Meta
 	ingress *evidence.Ingress
+	// resolver is the one from which the route has Traefik get a certificate by itself.
+	resolver string
 }
+
+const resolverAnnotation = "traefik.ingress.kubernetes.io/router.tls.certresolver"
 
 // storeOf follows the controller. Traefik pools all certificates, and picks by the names in them.
 // Any other is taken to do as ingress-nginx does: only the Ingresses of a host count for it, the oldest first.
 func (w *walk) storeOf(r *routed) certificateStore {
 	if r == nil {
-		return certificateStore{}
+		return w.listenerStore()
 	}
-	store := certificateStore{ingress: r.route.Ingress, routed: r.route.Ingress != nil}
+	store := certificateStore{ingress: r.route.Ingress, route: r.route.Owner()}
+	if ingress, custom := r.route.Ingress, r.route.Custom; ingress != nil {
+		store.resolver = ingress.Annotations[resolverAnnotation]
+	} else if custom != nil && custom.TLS != nil {
+		store.resolver = custom.TLS.Resolver
+	}
 	ofHost := w.ingressesFor(w.url.Host)
 	for _, loaded := range r.certificates() {
-		own := slices.ContainsFunc(ofHost, func(i *evidence.Ingress) bool { return i.Ref == loaded.owner.Ref }) ||
-			loaded.owner.Kind != evidence.KindIngress && loaded.owner.Path() == r.step.subject
+		own := loaded.owner == store.route || slices.ContainsFunc(ofHost, func(i *evidence.Ingress) bool { return i.Ref == loaded.owner.Ref })
 		switch {
 		case !own && r.traefik == nil && !loaded.isDefault:
 		case !loaded.isDefault && (covers(loaded.hosts, w.url.Host) || own && len(loaded.hosts) == 0):
@@ -46,7 +54,7 @@ func (w *walk) storeOf(r *routed) certificateStore {
 		}
 	}
 	// A default that is missing is why the made-up one is served.
-	if fallback, found := find(store.others, func(l loadedSecret) bool { return l.isDefault }); found && len(store.meant) == 0 && store.routed {
+	if fallback, found := find(store.others, func(l loadedSecret) bool { return l.isDefault }); found && len(store.meant) == 0 && store.route != nil && store.resolver == "" {
 		if secret := w.facts.Secrets.Get(fallback.secret); secret == nil || secret.Certificate == nil || secret.Defect != "" {
 			store.meant = []loadedSecret{fallback}
 		}

@@ -84,3 +84,24 @@ func TestServedCertificate(t *testing.T) {
 	}
 	run(t, scenarios)
 }
+
+func TestTraefikStore(t *testing.T) {
+	const store = "- {kind: TLSStore, metadata: {name: default, namespace: edge, uid: u}, spec: {defaultCertificate: {secretName: all}}}\n"
+	route := func(tls string) string {
+		return "- {kind: IngressRoute, metadata: {name: r, namespace: blog, uid: u}, spec: {tls: {" + tls + "}, routes: [{kind: Rule, match: 'Host(`blog.test`)', services: [{name: posts, port: 80}]}]}}\n"
+	}
+	all, unrelated := tlsSecret(t, "edge", "all", future, "*.test"), tlsSecret(t, "blog", "unrelated", future, "other.example")
+	scenarios := []scenario{
+		{name: "the store's default", more: route("") + store + all},
+		{name: "the store's default has expired", more: route("") + store + tlsSecret(t, "edge", "all", past, "*.test"), want: is(diagnosis.TLSExpired, "TLSStore edge/default")},
+		{name: "the store's default is missing", more: route("") + store + unrelated, terminal: madeUp, want: confirmed(diagnosis.TLSSecretMissing, "edge/all")},
+		{name: "the default stands in for a route's Secret", more: route("secretName: cert") + store + all, warning: diagnosis.TLSSecretMissing},
+		{name: "a route's Secret is missing", more: route("secretName: cert") + all, terminal: madeUp, want: confirmed(diagnosis.TLSSecretMissing, "IngressRoute blog/r")},
+		{name: "a route names none", more: route(""), terminal: madeUp, want: confirmed(diagnosis.TLSUntrusted, "tls.secretName")},
+		{name: "a route's resolver", more: route("certResolver: acme"), terminal: madeUp, want: confirmed(diagnosis.TLSUntrusted, "resolver acme")},
+	}
+	for i := range scenarios {
+		scenarios[i].target, scenarios[i].edits = secureBlog, append(args("--providers.kubernetescrd"), "host: blog.test", "host: elsewhere.example")
+	}
+	run(t, scenarios)
+}

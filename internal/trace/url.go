@@ -33,9 +33,7 @@ func (w *walk) traceURL() {
 	w.arrives = door.certain && (local == nil || local.ours == evidence.Yes)
 	backend := w.enter(door, name)
 
-	if w.url.Scheme == evidence.HTTPS && slices.ContainsFunc(w.tries, isReached) && !slices.ContainsFunc(w.steps, func(s *step) bool { return s.hop == "tls" }) {
-		w.tlsHop(nil)
-	}
+	w.endTLS()
 	w.judgeName(name, door, local)
 	w.nodeInContainer(name.step, door, name.first())
 	w.judgeProxy(proxy)
