@@ -84,7 +84,8 @@ func (w *walk) entryLeg(door *entry, behind *backend, works comparisons) leg {
 	if serving := behind.inRotation(); l.entry == nil && len(serving) > 0 && door.port.NodePort != 0 {
 		l.entry = w.node(serving[0].node)
 	}
-	if node := l.entry; node != nil && !slices.Contains(node.Internal, address) && !w.isOwnAddress(address) && w.nodeWithLink([]netip.Addr{address}) != node {
+	// A NAT, a load balancer or a local cluster's port mapping sends it on to the node's own address.
+	if node := l.entry; node != nil && !slices.Contains(node.Internal, address) && w.clientNode() != node && w.nodeWithLink([]netip.Addr{address}) != node {
 		port := cmp.Or(door.nodePort, door.port.NodePort, w.url.Port)
 		l.to = netip.AddrPortFrom(ofFamily(node.Internal, address), uint16(port))
 	}
@@ -219,6 +220,7 @@ func (w *walk) bracketBackend(router, behind *backend) {
 		}
 		nodes = append(nodes, from.node)
 		l := leg{from: w.partyOf(from.pod, netip.Addr{}), protocol: evidence.TCP, behind: behind, lost: gatewayTimeout | silent, refusal: badGateway, noWay: badGateway}
+		l.oneOfSeveral = len(router.inRotation()) > 1
 		if from.port != 0 {
 			l.request = evidence.Probe{Aim: router.forward(w, from), Tries: 1}
 		}

@@ -29,6 +29,8 @@ func (w *walk) unknownName(r *resolution) {
 		w.outsideName(r, r.service.ExternalName)
 	case r.service != nil:
 		w.zoneNotServed(r)
+	case !w.asksClusterDNS(r) && !r.inCluster(r.asked):
+		w.outsideName(r, r.asked)
 	case len(labels) == 1, len(labels) > 2 && labels[2] == "svc", len(labels) == 2 && w.isNamespace(labels[1]):
 		w.noSuchService(r, labels)
 	case len(labels) > 2 && w.isNamespace(labels[1]) && w.misspeltService(r, labels):

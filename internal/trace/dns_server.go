@@ -53,7 +53,7 @@ func (w *walk) wrongServer(r *resolution) bool {
 		brief:   o.ref.Name + " does not ask the cluster's DNS",
 		summary: fmt.Sprintf("%s does not ask the cluster's DNS, which alone knows %s.", o.ref.Title(), r.asked),
 	}
-	if r.resolver != nil && service != nil {
+	if r.server.IsValid() {
 		f.brief = fmt.Sprintf("%s asks %s, and the cluster's DNS is at %s", o.ref.Name, r.server, service.ClusterIPs[0])
 		f.summary = fmt.Sprintf("%s asks the server %s, and the cluster's DNS is at %s.", o.ref.Title(), r.server, service.ClusterIPs[0])
 		f.evidence = []observation{cite(r.resolver.Source, "its nameserver is %s", r.server), cite(service.Source, "%s has the ClusterIP %s", service.Title(), service.ClusterIPs[0])}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/model/journey"
-	"github.com/lasthop/lasthop/internal/model/netstack"
 )
 
 // maxFarNodes bounds the endpoints' nodes that are looked into for one connection.
@@ -56,6 +55,9 @@ type leg struct {
 
 	// aside says that the connection is only one suspect, whose nodes are not worth asking a person about.
 	aside bool
+
+	// oneOfSeveral says that other requests make another connection in its place, as through another replica.
+	oneOfSeveral bool
 
 	// door is set for a stranger's connection, with the node at which it is taken to enter.
 	door  *entry
@@ -187,75 +189,4 @@ func (c *carriage) inspect(ask func(evidence.Question)) {
 // far returns the other nodes on which the connection may end.
 func (c *carriage) far() []string {
 	return where(c.nodes, func(node string) bool { return c.start != nil && node != c.start.Name })
-}
-
-func (c *carriage) origin() journey.Origin {
-	switch {
-	case c.from.node == nil:
-		return journey.FromOutside
-	case c.from.pod == nil || c.from.pod.Spec.Value.HostNetwork:
-		return journey.FromNode
-	default:
-		return journey.FromPod
-	}
-}
-
-func (c *carriage) follow(protocol string, to netip.AddrPort) []journey.Journey {
-	if c.start == nil || !to.Addr().IsValid() {
-		return nil
-	}
-	packet := netstack.Packet{Protocol: protocol, From: c.from.address, To: to.Addr(), ToPort: int(to.Port())}
-	if c.origin() == journey.FromNode {
-		packet.From = netip.Addr{}
-	}
-	return c.cluster.Follow(c.start.Name, c.origin(), packet)
-}
-
-func (c *carriage) socketOf(m *member) netip.AddrPort {
-	family := c.to.Addr()
-	if !family.IsValid() {
-		family = c.from.address
-	}
-	return netip.AddrPortFrom(ofFamily(m.addresses, family), uint16(m.port))
-}
-
-func (c *carriage) followPackets(failing bool) {
-	if !failing && !slices.ContainsFunc(c.nodes, func(node string) bool { return c.cluster.Host(node) != nil }) {
-		c.judgePolicies()
-		return
-	}
-	c.list(allNodes)
-	plugin := c.plugin()
-	c.cluster.Networks = plugin.networks
-	c.cluster.Routed = plugin.carrier == evidence.Flannel && plugin.backend == "host-gw" || c.hasOverlayDevice()
-	switch {
-	case plugin.eBPF:
-		c.hop("cni").unknown("%s carries packets in eBPF programs, which cannot be seen from here", plugin.name)
-	case c.to.Addr().IsValid():
-		c.journeys = c.follow(c.protocol, c.to)
-	default:
-		for _, m := range c.members[:min(len(c.members), maxProbedPods)] {
-			c.journeys = append(c.journeys, c.follow(c.protocol, c.socketOf(m))...)
-		}
-	}
-	if failing {
-		c.watch()
-	}
-	c.describe()
-	c.judgePolicies()
-	c.judgeKubeProxy()
-	for _, j := range c.journeys {
-		c.judgeJourney(j)
-	}
-	if failing {
-		c.conntrackFull()
-		c.lostOnTheWay()
-	}
-}
-
-func (c *carriage) hasOverlayDevice() bool {
-	return c.start != nil && slices.ContainsFunc([]string{"flannel.1", "vxlan.calico", "tunl0"}, func(name string) bool {
-		link := c.cluster.Stack(c.start.Name).Link(name)
-		return link != nil && len(link.Addresses) > 0
-	})
 }

@@ -40,17 +40,19 @@ func (c *carriage) judgeJourney(j journey.Journey) {
 	}
 	// An interface's own rp_filter, which is seldom shown, seldom loosens the node's.
 	switch doubts := where(j.Doubts(), func(doubt string) bool { return !strings.Contains(doubt, ".rp_filter") }); {
-	case f.proven:
-	case len(doubts) > 0 && every(c.journeys, func(other journey.Journey) bool { return other.Last().Rule != nil && other.Last().Hook == j.Last().Hook }):
+	case f.proven && (len(doubts) == 0 || !takesAll(j.Last().Rule)): // anyone's packets move the counter of a last resort
+	case len(doubts) > 0 && every(c.journeys, func(other journey.Journey) bool {
+		return other.Last().Rule != nil && other.Last().Hook == j.Last().Hook
+	}):
 		f.strength = min(f.strength, suggested) // whichever way the guess goes, some rule there stops it
 	case len(doubts) > 0:
-		f.strength, f.brief = candidate, ""
+		f.strength, f.proven, f.brief = candidate, false, ""
 		f.summary += " That rests on a guess: " + doubts[0] + "."
 	case len(j.Doubts()) > 0 && f.code == diagnosis.NodeRPFilter:
 		f.strength = suggested
 	}
 	// A request that gets through refutes a fault that every one would meet.
-	if effectsOf(c.tries)&served != 0 && !f.proven && !slices.ContainsFunc(c.journeys, passes) && len(c.addressesOf(c.url.Host).addresses) < 2 {
+	if effectsOf(c.tries)&served != 0 && !f.proven && !c.hasOtherWay() {
 		f.strength = candidate
 	}
 	if c.door != nil && !c.entersHere() {
@@ -66,19 +68,30 @@ func passes(j journey.Journey) bool {
 	return (j.Ending == journey.Completed || j.Ending == journey.Outbound) && !j.Last().Bypassed
 }
 
+// hasOtherWay reports whether some requests may get around a fault that stops others.
+func (c *carriage) hasOtherWay() bool {
+	return c.oneOfSeveral || len(c.addressesOf(c.url.Host).addresses) > 1 ||
+		slices.ContainsFunc(c.journeys, func(j journey.Journey) bool { return passes(j) || j.Ending == journey.Unseen })
+}
+
 // entersHere reports whether a stranger's connection is known to enter at the node that is looked into.
 func (c *carriage) entersHere() bool { return c.door.certain && c.door.node == c.start }
 
 // cleared reports whether all that bears on the connection was seen on the nodes, and lets it through.
 func (c *carriage) cleared() bool {
-	return every(c.journeys, func(j journey.Journey) bool { return passes(j) && len(j.Gaps) == 0 })
+	return every(c.journeys, func(j journey.Journey) bool { return passes(j) && len(j.Gaps) == 0 && c.endsAtMember(j) })
+}
+
+// endsAtMember is false for a packet that something else takes, and may or may not pass on.
+func (c *carriage) endsAtMember(j journey.Journey) bool {
+	visits := j.Request()
+	return c.behind == nil || len(visits) > 0 && c.isEndpoint(destination(visits[len(visits)-1].Packet))
 }
 
 // clearedOn reports whether a node's own rules and routes are known to pass the connection on.
 func (c *carriage) clearedOn(node string) bool {
 	return every(c.journeys, func(j journey.Journey) bool {
-		unseen := slices.ContainsFunc(j.Gaps, func(gap journey.Gap) bool { return gap.Node == node })
-		return len(j.Visits) > 0 && !unseen && (passes(j) || j.Toward != "" && j.Toward != node && j.Ending == journey.Unseen)
+		return len(j.Visits) > 0 && !j.Unsure(node) && (passes(j) && c.endsAtMember(j) || j.Toward != "" && j.Toward != node && j.Ending == journey.Unseen)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
@@ -73,7 +72,7 @@ func (c *carriage) nodeChecks(nodes ...string) []diagnosis.Check {
 	}
 	unseen := where(nodes, func(node string) bool {
 		return c.cluster.Host(node) == nil || slices.ContainsFunc(c.journeys, func(j journey.Journey) bool {
-			return slices.ContainsFunc(j.Gaps, func(gap journey.Gap) bool { return gap.Node == node && strings.HasSuffix(gap.What, "rules") })
+			return j.RulesUnseen(node)
 		}) && !c.asked(evidence.Inspect{Node: node, Part: evidence.NetworkPart})
 	})
 	for _, node := range unseen {

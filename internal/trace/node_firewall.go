@@ -104,6 +104,15 @@ func stopsForwarding(visit journey.Visit) bool {
 	})
 }
 
+// takesAll reports whether a rule has no condition, as at the end of a list of what is allowed.
+func takesAll(rule *netfilter.Rule) bool {
+	words := strings.Fields(rule.Text)
+	if rule.Tool == netfilter.Nft {
+		return rule.Position == 0 || hasPrefix(rule.Text, "drop", "reject", "counter", "log")
+	}
+	return rule.Position == 0 || len(words) > 2 && words[2] == "-j"
+}
+
 // weighByCounter confirms a rule by its counter, where it has one.
 func (c *carriage) weighByCounter(f *finding, node string, rule *netfilter.Rule) {
 	_, during := c.growth(node)

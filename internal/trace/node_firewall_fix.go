@@ -53,13 +53,6 @@ func (c *carriage) openFirewall(visit journey.Visit) []diagnosis.Fix {
 	} else if visit.Reply && !visit.Wrapped {
 		what = "replies"
 	}
-	sudo := func(commands ...[]string) string {
-		var lines []string
-		for _, words := range commands {
-			lines = append(lines, "sudo "+shell.Join(words...))
-		}
-		return strings.Join(lines, " && ")
-	}
 	switch manager := firewallOf(visit); {
 	case manager == "firewalld":
 		change := []string{"firewall-cmd", "--permanent", "--add-port=" + port + "/" + protocol}
@@ -83,14 +76,30 @@ func (c *carriage) openFirewall(visit journey.Visit) []diagnosis.Fix {
 		}
 	}
 	fixes := []diagnosis.Fix{onNodeFix(node, sudo(insertions...), "accept %s, and put that in the saved rules too.", what)}
+	if command := c.deletion(node, rule); command != "" {
+		fixes = append(fixes, onNodeFix(node, command, "delete the rule."))
+	}
+	return fixes
+}
+
+func sudo(commands ...[]string) string {
+	var lines []string
+	for _, words := range commands {
+		lines = append(lines, "sudo "+shell.Join(words...))
+	}
+	return strings.Join(lines, " && ")
+}
+
+// deletion is the command that deletes a rule, or "".
+func (c *carriage) deletion(node string, rule *netfilter.Rule) string {
 	switch words := strings.Fields(rule.Text); {
 	case rule.Position == 0:
 	case rule.Tool == netfilter.Nft && rule.Handle > 0:
-		fixes = append(fixes, onNodeFix(node, sudo([]string{"nft", "delete", "rule", rule.Family, rule.Table, rule.Chain, "handle", strconv.Itoa(rule.Handle)}), "delete the rule."))
+		return sudo([]string{"nft", "delete", "rule", rule.Family, rule.Table, rule.Chain, "handle", strconv.Itoa(rule.Handle)})
 	case rule.Tool != netfilter.Nft && len(words) > 1 && !strings.Contains(rule.Text, `"`):
-		fixes = append(fixes, onNodeFix(node, sudo(slices.Concat([]string{c.iptables(node, rule), "-t", rule.Table, "-D"}, words[1:])), "delete the rule."))
+		return sudo(slices.Concat([]string{c.iptables(node, rule), "-t", rule.Table, "-D"}, words[1:]))
 	}
-	return fixes
+	return ""
 }
 
 // ruleMatch is one match in the words of both tools.

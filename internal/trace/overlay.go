@@ -3,13 +3,11 @@ package trace
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/model/journey"
-	"github.com/lasthop/lasthop/internal/shell"
 )
 
 func (c *carriage) rewrite(node string) []diagnosis.Fix {
@@ -18,44 +16,6 @@ func (c *carriage) rewrite(node string) []diagnosis.Fix {
 		restart = c.restartAgent(known)
 	}
 	return []diagnosis.Fix{advice(restart, "Restart the network plugin's agent on %s, so that it sets up its devices, routes and peers again.", node)}
-}
-
-// misrouted judges a route that does not lead to where the packet is meant to go.
-func (c *carriage) misrouted(j journey.Journey) finding {
-	last := j.Last()
-	to := last.Packet.To
-	peer := cmp.Or(j.Toward, c.cluster.Pods[to])
-	if last.Reply && len(j.Crossings) > 0 && last.Node != c.start.Name {
-		peer = c.start.Name
-	}
-	if peer != "" && !last.Wrapped {
-		return c.routeLost(last.Node, peer, to)
-	}
-	// What is left is the address of a host: the client's, or a tunnel's far end.
-	if overlap, found := c.networkOverlap(to); found && (last.Wrapped || last.Reply && c.origin() == journey.FromOutside) {
-		overlap.predicts, overlap.evidence = c.lost|c.noWay, append(overlap.evidence, c.citeRoute(last.Node, to)...)
-		return overlap
-	}
-	if shown := c.citeRoute(last.Node, to); len(shown) > 0 {
-		c.hop("node").unknown("%s", shown[0].text)
-		c.leads = append(c.leads, onNode(last.Node, shell.Join("ip", "route", "get", to.String()), "shows where the node sends "+c.packetIn(j)))
-	}
-	return finding{}
-}
-
-func (c *carriage) routeLost(node, peer string, to netip.Addr) finding {
-	f := finding{
-		code: diagnosis.OverlayStalePeer, strength: seen, predicts: c.lost | c.noWay, subjects: []string{nodeSubject(node), nodeSubject(peer)},
-		brief:    fmt.Sprintf("%s has no route to the pods of %s", node, peer),
-		summary:  fmt.Sprintf("%s has no route to the pod network of %s, so its packets for %s never get there.", node, peer, to),
-		evidence: c.citeRoute(node, to), fix: c.rewrite(node),
-	}
-	if peer == node {
-		f.subjects, f.brief = f.subjects[:1], node+" has no route to its own pods"
-		f.summary = fmt.Sprintf("%s has no route to its own pod at %s.", node, to)
-		f.fix = []diagnosis.Fix{onNodeFix(node, "", "bring the pods' bridge or interface up, or reboot the node, which makes its pods' network anew.")}
-	}
-	return f
 }
 
 // stalePeer judges an entry of a VXLAN device, or a device, that is missing or out of date.

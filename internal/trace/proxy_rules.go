@@ -62,7 +62,7 @@ func (c *carriage) proxyToBlame(j journey.Journey) bool {
 	if !c.throughService() || len(j.Visits) == 0 {
 		return false
 	}
-	first, service := j.Visits[0], c.behind.service
+	first := j.Visits[0]
 	stopped := len(j.Visits) == 1 && j.Ending == journey.Stopped
 	switch rule := first.Rule; {
 	case first.Fate == netstack.Unknown, stopped && first.Hook == netfilter.Prerouting && rule != nil && !isKubeProxys(rule):
@@ -75,10 +75,17 @@ func (c *carriage) proxyToBlame(j journey.Journey) bool {
 		c.droppedByProxy(first)
 	case first.Fate == netstack.NoServer:
 		c.staleRules(cite(c.rulesSource(first.Node), "IPVS on %s has no server for %s", first.Node, c.to))
+	case !translated(first) && c.takenByNode():
+		if !stopped {
+			c.hop("proxy").unknown("a program on %s, such as a DNS cache, takes %s in kube-proxy's place, and is not evaluated", first.Node, c.to)
+		}
+		return !stopped
 	case !translated(first):
 		return c.noServiceRule(j)
 	case c.behind.complete && !c.isEndpoint(destination(first.Packet)):
-		c.staleRules(cite(c.natSource(first), "%s sends %s to %s, which is no endpoint of %s", first.Node, c.to, destination(first.Packet), service.Title()))
+		return c.sentElsewhere(first)
+	case c.keepsStrangersAddress(j):
+		c.staleRules(cite(c.rulesSource(first.Node), "%s sends %s on to %s, and no rule masquerades it, so the reply does not come back that way", first.Node, c.to, destination(first.Packet)))
 	default:
 		return false
 	}
@@ -86,19 +93,9 @@ func (c *carriage) proxyToBlame(j journey.Journey) bool {
 }
 
 func (c *carriage) isEndpoint(socket netip.AddrPort) bool {
-	// k3s's ServiceLB takes a load balancer's port into a pod of its own first.
-	return c.door != nil && c.door.balanced || slices.ContainsFunc(c.behind.members, func(m *member) bool {
+	return slices.ContainsFunc(c.behind.members, func(m *member) bool {
 		return len(m.addresses) == 0 || slices.Contains(m.addresses, socket.Addr()) && (m.port == 0 || m.port == int(socket.Port()))
 	})
-}
-
-func (c *carriage) natSource(visit journey.Visit) evidence.Source {
-	if rule, found := find(visit.Trail, func(r netfilter.Rule) bool {
-		return strings.Contains(r.Text, visit.Packet.To.String()) && strings.Contains(strings.ToLower(r.Text), "dnat")
-	}); found {
-		return c.ruleSource(visit.Node, &rule)
-	}
-	return c.rulesSource(visit.Node)
 }
 
 func (c *carriage) droppedByProxy(visit journey.Visit) {
@@ -126,9 +123,13 @@ func (c *carriage) droppedByProxy(visit journey.Visit) {
 // noServiceRule judges a socket of the Service that the node's rules do not translate, and reports whether that is known.
 func (c *carriage) noServiceRule(j journey.Journey) bool {
 	node, service := c.start.Name, c.behind.service
-	unseenRules := slices.ContainsFunc(j.Gaps, func(gap journey.Gap) bool { return gap.Node == node })
+	unseenRules := j.RulesUnseen(node)
 	if c.plugin().replacesProxy || unseenRules || c.door != nil && c.door.balanced && c.to.Port() != uint16(c.door.port.NodePort) && !c.entersHere() {
 		return unseenRules
+	}
+	if rule, found := find(j.Visits[0].Trail, skipsNAT); found {
+		c.keptFromProxy(j.Visits[0], &rule)
+		return true
 	}
 	primary := netip.AddrPortFrom(ofFamily(c.start.Internal, c.to.Addr()), c.to.Port())
 	servedThere := int(c.to.Port()) == c.behind.port.NodePort && primary != c.to &&
@@ -137,17 +138,16 @@ func (c *carriage) noServiceRule(j journey.Journey) bool {
 		c.staleRules(cite(c.rulesSource(node), "no rule of %s sends %s on to a pod", node, c.to))
 		return true
 	}
-	there := c.url
 	c.blame(finding{
 		code: diagnosis.NodePortNotServed, strength: seen, predicts: c.failures(), subjects: []string{nodeSubject(node), service.Subject()},
 		brief:    fmt.Sprintf("%s serves NodePorts at %s, and not at %s", node, primary.Addr(), c.to.Addr()),
 		summary:  fmt.Sprintf("kube-proxy on %s serves NodePort %d at %s, and not at %s.", node, c.to.Port(), primary.Addr(), c.to.Addr()),
 		evidence: []observation{cite(c.rulesSource(node), "the rules of %s send %s on to a pod, and leave %s alone", node, primary, c.to)},
 		fix: []diagnosis.Fix{
-			advice(c.walk.request(there, primary.Addr()), "Use the node's primary address."),
+			advice(c.walk.request(c.url, primary.Addr()), "Use the node's primary address."),
 			advice(c.kubectl("kube-system", "edit", "configmap/kube-proxy"), "Add the network of %s to kube-proxy's nodePortAddresses, and restart kube-proxy. Its nftables and IPVS modes never serve loopback.", c.to.Addr()),
 		},
-		verify: c.walk.request(there, primary.Addr()),
+		verify: c.walk.request(c.url, primary.Addr()),
 	})
 	return true
 }

@@ -1,7 +1,6 @@
 package journey
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -9,9 +8,6 @@ import (
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/model/netstack"
 )
-
-// linuxVXLANPort is what a device uses that was given no port.
-const linuxVXLANPort = 8472
 
 // kindOf goes by the usual names where ip was run without -d.
 func kindOf(link *evidence.Link) string {
@@ -24,6 +20,8 @@ func kindOf(link *evidence.Link) string {
 		return "wireguard"
 	case strings.HasPrefix(name, "flannel"), strings.HasPrefix(name, "vxlan"):
 		return "vxlan"
+	case name == "cni0":
+		return "bridge"
 	default:
 		return ""
 	}
@@ -72,7 +70,7 @@ func (c *Cluster) unwrapped(j Journey, crossing Crossing, arrive func(Journey, s
 	last, to := j.Last(), crossing.To
 	forNode := c.isAddressOf(to, last.Packet.To) && !c.onPodSide(to, last.Packet.To)
 	byDefault := last.Route != nil && last.Route.To.Bits() == 0
-	if c.Routed && !forNode && !c.isAddressOf(to, last.NextHop) && (byDefault || crossing.Link.Kind == "bridge" || c.Host(to) != nil) {
+	if c.Routed && !forNode && !c.isAddressOf(to, last.NextHop) && (byDefault || kindOf(crossing.Link) == "bridge" || c.Host(to) != nil) {
 		c.end(j, Misrouted, to)
 		return
 	}
@@ -99,64 +97,6 @@ func (c *Cluster) onPodSide(node string, address netip.Addr) bool {
 	}
 	link := c.Host(node).Owner(address)
 	return isTunnel(link) || link.Name == "cni0"
-}
-
-// throughVXLAN looks the next hop up as the kernel does: its MAC among the neighbours, and that MAC's host among the peers.
-func (c *Cluster) throughVXLAN(j Journey, crossing Crossing, arrive func(Journey, string)) {
-	stack, device, last := c.Stack(crossing.From), crossing.Link, j.Last()
-	peers := stack.Peers[device.Name]
-	if stack.Neighbours == nil || peers == nil || device.Tunnel == nil {
-		c.unwrap(j.gap(crossing.From, "the peers of "+device.Name).crossing(crossing), crossing, arrive)
-		return
-	}
-	at := slices.IndexFunc(stack.Neighbours.Items, func(n evidence.Neighbour) bool {
-		return n.Address == last.NextHop && n.Device == device.Name && n.MAC != ""
-	})
-	far := c.otherEnd(crossing)
-	if far != nil {
-		j.Wants = far.MAC
-	}
-	if at < 0 {
-		j.Entry = stack.Neighbours.Source
-		c.end(j.crossing(crossing), NoNeighbour, crossing.To)
-		return
-	}
-	neighbour := stack.Neighbours.Items[at]
-	if j.Has = neighbour.MAC; j.Wants != "" && !strings.EqualFold(j.Has, j.Wants) {
-		j.Entry = neighbour.Source
-		c.end(j.crossing(crossing), WrongNeighbour, crossing.To)
-		return
-	}
-	if at = slices.IndexFunc(peers.Items, func(p evidence.Peer) bool { return strings.EqualFold(p.MAC, neighbour.MAC) }); at < 0 {
-		j.Entry = peers.Source
-		c.end(j.crossing(crossing), NoPeer, crossing.To)
-		return
-	}
-	peer := peers.Items[at]
-	crossing.Outer = netstack.Packet{
-		Protocol: evidence.UDP, From: device.Tunnel.Local, To: peer.Address, ToPort: cmp.Or(device.Tunnel.Port, linuxVXLANPort), Mark: last.Packet.Mark,
-	}
-	j.Has, j.Wants = "", ""
-	// An address that the node does not have may still be its own, in front of a NAT, if it says so itself.
-	if far != nil && far.Tunnel != nil && far.Tunnel.Local.IsValid() && !c.isAddressOf(crossing.To, peer.Address) && !c.announces(crossing.To, peer.Address) {
-		j.Entry, j.Has, j.Wants = peer.Source, peer.Address.String(), far.Tunnel.Local.String()
-		c.end(j.crossing(crossing), WrongPeer, crossing.To)
-		return
-	}
-	c.wrapped(j, crossing, arrive)
-}
-
-func (c *Cluster) announces(node string, address netip.Addr) bool {
-	known := c.Facts.Nodes.Get(evidence.Ref{Kind: evidence.KindNode, Name: node})
-	if known == nil || !known.Whole() {
-		return true
-	}
-	for _, value := range known.Annotations {
-		if text, _, _ := strings.Cut(value, "/"); text == address.String() {
-			return true
-		}
-	}
-	return false
 }
 
 // otherEnd is the device of the same name on the far node, or nil.
@@ -189,6 +129,8 @@ func (c *Cluster) unwrap(j Journey, crossing Crossing, arrive func(Journey, stri
 	switch {
 	case c.Host(crossing.To) == nil:
 		c.end(j, Unseen, crossing.To)
+	case far == nil && kindOf(near) == "tun": // such a device has any name
+		c.end(j, Unseen, "")
 	case far == nil:
 		j.Entry = c.Stack(crossing.To).Links.Source
 		c.end(j, NoTunnel, crossing.To)

@@ -1,0 +1,103 @@
+package trace
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/model/journey"
+	"github.com/lasthop/lasthop/internal/model/netstack"
+)
+
+func (c *carriage) origin() journey.Origin {
+	switch {
+	case c.from.node == nil:
+		return journey.FromOutside
+	case c.from.pod == nil || c.from.pod.Spec.Value.HostNetwork:
+		return journey.FromNode
+	default:
+		return journey.FromPod
+	}
+}
+
+func (c *carriage) follow(protocol string, to netip.AddrPort) []journey.Journey {
+	if c.start == nil || !to.Addr().IsValid() {
+		return nil
+	}
+	packet := netstack.Packet{Protocol: protocol, From: c.from.address, To: to.Addr(), ToPort: int(to.Port())}
+	if c.origin() == journey.FromNode {
+		packet.From = netip.Addr{}
+	}
+	return c.cluster.Follow(c.start.Name, c.origin(), packet)
+}
+
+func (c *carriage) socketOf(m *member) netip.AddrPort {
+	family := c.to.Addr()
+	if !family.IsValid() {
+		family = c.from.address
+	}
+	return netip.AddrPortFrom(ofFamily(m.addresses, family), uint16(m.port))
+}
+
+func (c *carriage) followPackets(failing bool) {
+	if !failing && !slices.ContainsFunc(c.nodes, func(node string) bool { return c.cluster.Host(node) != nil }) {
+		c.judgePolicies()
+		return
+	}
+	c.list(allNodes)
+	plugin := c.plugin()
+	c.cluster.Networks, c.cluster.Routed = plugin.networks, c.routedByPlugin(plugin)
+	c.cluster.PodCIDRs = plugin.usesPodCIDR || plugin.carrier == ""
+	switch {
+	case plugin.eBPF:
+		c.hop("cni").unknown("%s carries packets in eBPF programs, which cannot be seen from here", plugin.name)
+	case plugin.carrier == "" && c.anyNodeHas("cilium_host", func(link *evidence.Link) bool { return link.Up != evidence.No }):
+		c.hop("cni").unknown("Cilium carries packets in eBPF programs, which cannot be seen from here")
+	case c.to.Addr().IsValid():
+		c.journeys = c.follow(c.protocol, c.to)
+	default:
+		for _, m := range c.members[:min(len(c.members), maxProbedPods)] {
+			c.journeys = append(c.journeys, c.follow(c.protocol, c.socketOf(m))...)
+		}
+	}
+	if failing {
+		c.watch()
+	}
+	c.describe()
+	c.judgePolicies()
+	c.judgeKubeProxy()
+	for _, j := range c.journeys {
+		c.judgeJourney(j)
+	}
+	if failing {
+		c.senderCutOff()
+		c.conntrackFull()
+		c.lostOnTheWay()
+	}
+}
+
+// routedByPlugin reports whether the plugin keeps a route to every node's pods on each node, in the connection's IP family.
+func (c *carriage) routedByPlugin(p *plugin) bool {
+	if p.carrier == evidence.Flannel && slices.Contains([]string{"vxlan", "host-gw", "ipip", "wireguard"}, p.backend) {
+		return true
+	}
+	// Under another plugin, such a device is left over.
+	if p.carrier != "" && p.carrier != evidence.Flannel && p.carrier != evidence.Calico {
+		return false
+	}
+	devices := []string{"flannel.1", "vxlan.calico", "tunl0"}
+	if cmp.Or(c.to.Addr(), c.from.address).Is6() {
+		devices = []string{"flannel-v6.1", "vxlan-v6.calico"}
+	}
+	return slices.ContainsFunc(devices, func(name string) bool {
+		return c.anyNodeHas(name, func(link *evidence.Link) bool { return len(link.Addresses) > 0 })
+	})
+}
+
+func (c *carriage) anyNodeHas(device string, test func(*evidence.Link) bool) bool {
+	return slices.ContainsFunc(c.nodes, func(node string) bool {
+		link := c.cluster.Stack(node).Link(device)
+		return link != nil && test(link)
+	})
+}

@@ -1,0 +1,110 @@
+package trace_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lasthop/lasthop/diagnosis"
+	"github.com/lasthop/lasthop/internal/evidence"
+)
+
+const (
+	clientAddress = "$ ip -br addr\neth0 UP 10.0.0.9/24\n"
+	routeToBeta   = "10.1.2.0/24 via 10.1.2.0 dev flannel.1 onlink\n"
+	routeToAlpha  = "10.1.1.0/24 via 10.1.1.0 dev flannel.1 onlink\n"
+	bridgeOfBeta  = "10.1.2.0/24 dev cni0 proto kernel scope link src 10.1.2.254\n"
+)
+
+func withRoute(route string) []string { return []string{"default via", route + "\ndefault via"} }
+
+func inNAT(rule string) []string {
+	return []string{"[9:540] -A PREROUTING", rule + "\n[9:540] -A PREROUTING"}
+}
+
+// without takes commands and their output out of a node's transcript.
+func without(transcript string, commands ...string) string {
+	blocks := slices.DeleteFunc(strings.Split(transcript, "root@"), func(block string) bool {
+		return slices.ContainsFunc(commands, func(command string) bool { return strings.Contains(block, ":~# "+command) })
+	})
+	return strings.Join(blocks, "root@")
+}
+
+func TestRoutesAndDevices(t *testing.T) {
+	bridgeDown := []string{"cni0: <BROADCAST,MULTICAST,UP,LOWER_UP> mtu 1450 qdisc noqueue state UP", "cni0: <BROADCAST,MULTICAST> mtu 1450 qdisc noqueue state DOWN", bridgeOfBeta, ""}
+	tunnelDown := []string{"flannel.1: <BROADCAST,MULTICAST,UP,LOWER_UP> mtu 1450 qdisc noqueue state UNKNOWN", "flannel.1: <BROADCAST,MULTICAST> mtu 1450 qdisc noqueue state DOWN", routeToBeta, ""}
+	closed := rules("filter", "-A INPUT -p udp --dport 8472 -j DROP")
+	plain := func(node string, edits ...string) string {
+		text := inside(node, append(edits, "ip -d addr", "ip addr", "    bridge forward_delay 1500\n", "")...)
+		return without(text[:strings.Index(text, "    vxlan id")]+text[strings.Index(text, "nolearning\n")+len("nolearning\n"):], "ip neigh", "bridge")
+	}
+	run(t, []scenario{
+		{name: "the tunnel's device is gone", terminal: onAlpha("timeout", "3: flannel.1", "3: spare", routeToBeta, ""), want: confirmed(diagnosis.OverlayStalePeer, "alpha has no route")},
+		{name: "it is down", terminal: onAlpha("timeout", tunnelDown...), want: confirmed(diagnosis.OverlayStalePeer, "flannel.1 is down")},
+		{name: "the bridge is down", terminal: onBeta("timeout", bridgeDown...), want: confirmed(diagnosis.OverlayStalePeer, "ip link set cni0 up")},
+		{name: "the sender's bridge is down", terminal: onBeta("504", bridgeDown...), want: confirmed(diagnosis.OverlayStalePeer, "ip link set cni0 up")},
+		{name: "a blackhole for the pod", terminal: onAlpha("timeout", withRoute("blackhole 10.1.2.1")...), want: confirmed(diagnosis.OverlayStalePeer, "ip route del blackhole 10.1.2.1/32")},
+		{name: "a stray route for the pod", terminal: onAlpha("timeout", withRoute("10.1.2.0/25 via 10.0.0.254 dev ens3")...), want: confirmed(diagnosis.OverlayStalePeer, "ip route del 10.1.2.0/25")},
+		{name: "a blackhole for the peer", terminal: onAlpha("timeout", withRoute("blackhole 10.0.0.2")...), want: confirmed(diagnosis.OverlayStalePeer, "ip route del blackhole 10.0.0.2/32")},
+		{name: "a blackhole for another address", terminal: onAlpha("timeout", withRoute("blackhole 10.1.2.2")...), want: undetermined()},
+		{name: "a pod under Calico's blackhole may have gone", terminal: onBeta("timeout", "4: cni0", "4: spare", bridgeOfBeta, "blackhole 10.1.2.0/26 proto bird\n"), want: undetermined()},
+		{name: "no neighbour, and the peers were not seen", terminal: without(onAlpha("timeout", "10.1.2.0 dev flannel.1 lladdr", "10.1.3.0 dev flannel.1 lladdr"), "bridge"), want: confirmed(diagnosis.OverlayStalePeer, "neighbour")},
+		{name: "a closed port, and the tunnel's details were not seen", terminal: saw("timeout") + plain("alpha") + plain("beta", closed...), want: is(diagnosis.OverlayBlocked, "8472")},
+		{name: "an open one", terminal: saw("timeout") + plain("alpha") + plain("beta"), want: undetermined()},
+	})
+}
+
+func TestOtherPlugins(t *testing.T) {
+	native := func(node string, edits ...string) string {
+		route := map[string]string{"alpha": routeToBeta, "beta": routeToAlpha}[node]
+		return inside(node, append(edits, "3: flannel.1", "3: spare", route, "")...)
+	}
+	const amazon = "- {kind: DaemonSet, metadata: {name: aws-node, namespace: kube-system, uid: u}, spec: {template: {spec: {hostNetwork: true, containers: [{name: a, image: mirror.test/amazon-k8s-cni:v1.18.0}]}}}}"
+	cilium := []string{"4: cni0", "4: cilium_host", bridgeOfBeta, "10.1.2.0/24 via 10.1.2.254 dev cilium_host\n"}
+	run(t, []scenario{
+		{name: "the cloud routes the pods", terminal: saw("timeout") + native("alpha") + native("beta"), want: undetermined()},
+		{name: "a pod has an interface of its own", terminal: saw("timeout") + native("alpha") + native("beta", bridgeOfBeta, ""), want: undetermined()},
+		{name: "an earlier plugin left its device", more: amazon, terminal: onAlpha("timeout", routeToBeta, ""), want: undetermined()},
+		{name: "Cilium, known by its device alone", terminal: saw("timeout") + native("alpha", "10.1.2.1:8000", "10.1.2.7:8000") + native("beta", cilium...), want: undetermined()},
+	})
+}
+
+func TestNAT(t *testing.T) {
+	const masquerade = "[0:0] -A POSTROUTING -m mark --mark 0x4000/0x4000 -j MASQUERADE\n"
+	const proxy = "- {kind: DaemonSet, metadata: {name: kube-proxy, namespace: kube-system, uid: u}, spec: {template: {spec: {hostNetwork: true, containers: [{name: a, image: mirror.test/kube-proxy:v1.31.0}]}}}}"
+	newPod := saw("timeout") + inside("alpha", "10.1.2.1:8000", "10.1.2.77:8000") + inside("beta", withRoute("10.1.2.77 dev cni0 scope link")...)
+	allowList := func(dropped string) string {
+		return inside("beta", append(rules("filter", "[0:0] -A INPUT -m set --match-set nodes src -j ACCEPT"), ":INPUT ACCEPT [0:0]", ":INPUT DROP ["+dropped+":900]")...)
+	}
+	run(t, []scenario{
+		{name: "no masquerade", terminal: clientAddress + onAlpha("timeout", masquerade, ""), want: is(diagnosis.ProxyStaleRules, "masquerades")},
+		{name: "no masquerade, for an unknown client", terminal: onAlpha("timeout", masquerade, ""), want: is(diagnosis.ProxyStaleRules, "masquerades")},
+		{name: "another program's DNAT", terminal: onAlpha("timeout", inNAT("-A PREROUTING -p tcp --dport 31080 -j DNAT --to-destination 10.0.0.77:80")...), want: confirmed(diagnosis.ClientPortShadowed, "-D PREROUTING")},
+		{name: "a redirect", terminal: onAlpha("refused", inNAT("-A PREROUTING -p tcp --dport 31080 -j REDIRECT --to-ports 81")...), want: confirmed(diagnosis.ClientPortShadowed)},
+		{name: "a redirect for some senders", terminal: onAlpha("timeout", inNAT("-A PREROUTING -s 192.0.2.0/24 -p tcp -j REDIRECT --to-ports 81")...), want: undetermined()},
+		{name: "the port is not tracked", terminal: onAlpha("refused", rules("raw", "-A PREROUTING -p tcp --dport 31080 -j NOTRACK")...), want: is(diagnosis.NodePortFiltered, "-D PREROUTING")},
+		{name: "a rollout after the listing", more: proxy, terminal: newPod, want: undetermined()},
+		{name: "anyone moves the counter of a policy", terminal: allowList("5") + saw("timeout") + inside("alpha") + allowList("9"), want: undetermined(), candidate: diagnosis.OverlayBlocked},
+	})
+}
+
+func TestBehindTheController(t *testing.T) {
+	const replica = `- {kind: Pod, metadata: {name: gate-2, namespace: edge, uid: u, labels: {run: gate}}, status: {phase: Running, podIP: 10.1.1.2, conditions: [{type: Ready, status: "True"}]},
+   spec: {nodeName: alpha, containers: [{name: gate, image: 'mirror.test/library/traefik:v3.3.0', args: ['--entrypoints.web.address=:8000', --providers.kubernetesingress]}]}}`
+	drop := rules("filter", "[4:240] -A FORWARD -i flannel.1 -p tcp --dport 3000 -j DROP")
+	sometimes := hosts + "$ curl -sS -w '%{http_code}\\n' " + blogURL + " " + blogURL + "\n200\n504\n" + inside("alpha", drop...) + inside("beta")
+	run(t, []scenario{
+		{name: "the pod's port is dropped", terminal: onAlpha("504", drop...), want: is(diagnosis.NodePortFiltered, "3000")},
+		{name: "for one of two replicas", more: replica, terminal: sometimes, want: is(diagnosis.NodePortFiltered, "3000")},
+	})
+}
+
+func TestCacheAtTheClusterIP(t *testing.T) {
+	const name = "posts.blog.svc.cluster.local"
+	cache := append(rules("raw", "-A PREROUTING -d 10.2.0.10/32 -p udp --dport 53 -j NOTRACK"),
+		"4: cni0", "9: nodelocaldns: <BROADCAST,NOARP> mtu 1500 qdisc noop state DOWN\n    inet 10.2.0.10/32 scope global nodelocaldns\n4: cni0")
+	run(t, []scenario{{
+		name: "is no stale rule", target: "http://" + name, from: evidence.Ref{Kind: evidence.KindPod, Namespace: "blog", Name: "reader"}, more: clusterDNS,
+		terminal: lookedUp(name, "timeout") + inside("alpha") + inside("beta", cache...), want: undetermined(),
+	}})
+}
