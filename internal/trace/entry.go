@@ -213,15 +213,15 @@ func (w *walk) knownBalancerAddresses(service *evidence.Service) []netip.Addr {
 
 // intendedEntry is the way in to the controller that should serve the host.
 func (w *walk) intendedEntry() *entry {
-	ingresses := w.ingressesFor(w.host)
-	if !w.settled(allIngresses) && len(ingresses) == 0 {
+	ingresses, custom := w.ingressesFor(w.host), w.traefikRoutesFor(w.host)
+	// Live, the Ingresses are about to arrive.
+	if !w.settled(allIngresses) && len(ingresses) == 0 && (w.facts.Cluster.Server != "" || w.facts.TraefikRoutes.IsZero()) {
 		return &entry{}
 	}
 	if !w.isNamed(w.host) && w.settled(exposedServices) {
 		w.list(evidence.Listing{Kind: evidence.KindIngressRoute})
 		w.list(evidence.Listing{Kind: evidence.KindIngressRouteTCP})
 	}
-	custom := w.traefikRoutesFor(w.host)
 	if _, near := w.nearHost(); len(ingresses)+len(custom) == 0 {
 		if !near && w.symptoms&(noRoute|placeholderCert) == 0 && len(w.customRoutesFor(w.host)) == 0 {
 			return &entry{}

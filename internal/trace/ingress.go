@@ -29,6 +29,10 @@ type routed struct {
 	// fallback is the rule that takes the request if route is dropped, or nil.
 	fallback *routing.Route
 	claim    *gatewayClaim
+	// cameBack says that this is the request that a redirect to TLS leads to.
+	cameBack bool
+	// refusedMethod says that the request was seen to get a 405.
+	refusedMethod bool
 	// podTries are the request as it was sent straight to the pods behind the rule.
 	podTries []evidence.Attempt
 }
@@ -96,10 +100,10 @@ func (w *walk) ingressHop(c *controller, pods *backend) {
 		w.needs = append(w.needs, evidence.Listing{Kind: evidence.KindDeployment, Namespace: c.meta.Namespace})
 	}
 	w.readLogs(r)
-	if port, comesBack := w.routeOnce(r); comesBack {
+	if port, comesBack := w.routeOnce(r); comesBack && !slices.ContainsFunc(w.findings, func(f *finding) bool { return f.code == diagnosis.IngressRedirectLoop }) {
 		// The route that counts is the one that the request meets when it comes back with TLS.
 		first := *r
-		*r = routed{controller: c, inquiry: w.inquiry, pods: pods, step: w.step("ingress", c.Name()), request: first.request, point: c.entryPoint(port)}
+		*r = routed{controller: c, inquiry: w.inquiry, pods: pods, step: w.step("ingress", c.Name()), request: first.request, point: c.entryPoint(port), cameBack: true}
 		r.request.TLS, r.request.Port, r.request.Authority = true, port, w.host
 		answerer := w.answerer
 		if w.routeOnce(r); answerer != "" && w.sentOnToTLS() {
@@ -110,6 +114,7 @@ func (w *walk) ingressHop(c *controller, pods *backend) {
 
 // routeOnce takes the request through the controller. It reports whether that sends it on to TLS, and to which port.
 func (w *walk) routeOnce(r *routed) (port int, comesBack bool) {
+	r.refusedMethod = slices.ContainsFunc(w.tries, func(a evidence.Attempt) bool { return a.Reply.Status == 405 })
 	rivals := w.customRoutes(r)
 	var complete bool
 	if r.claim, complete = w.gatewayClaim(r); !complete && r.traefik != nil && r.traefik.Setting(routing.GatewayProvider) != evidence.No {
@@ -199,10 +204,18 @@ func (r *routed) redirection(request routing.Request, routes []routing.Route) *r
 	return answer
 }
 
+// notTaken is how the request ends if no rule takes it.
+func (r *routed) notTaken() effect {
+	if r.refusedMethod && r.traefik != nil && r.traefik.MayRefuseMethod(r.request) {
+		return unrouted | otherError
+	}
+	return unrouted
+}
+
 // dropped is how the request ends if the controller does not use the chosen rule.
 func (r *routed) dropped() (predicts effect, note string) {
 	if r.fallback == nil || r.traefik == nil {
-		return unrouted, ""
+		return r.notTaken(), ""
 	}
 	note = " The request falls through to " + r.nameOf(*r.fallback) + "."
 	if r.fallback.Owner() != nil {

@@ -75,7 +75,7 @@ func (w *walk) explainSource(r *routed) {
 
 // judgeRedirect finds a redirect of the controller's own that leads back to itself, or to a port that is not open.
 func (w *walk) judgeRedirect(r *routed, answer routing.Answer) {
-	if answer.Location == "" || r.route.Owner() != nil && !r.route.Serves() {
+	if answer.Location == "" || r.cameBack || r.route.Owner() != nil && !r.route.Serves() {
 		return
 	}
 	w.judgeRedirectPort(r, answer)

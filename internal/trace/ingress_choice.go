@@ -163,8 +163,8 @@ func (w *walk) judgeContest(r *routed, routes []routing.Route, winner routing.Ro
 	rivals := where(routes, func(other routing.Route) bool {
 		return other.Serves() && !sameRule(other, winner) && !sameEnd(other, winner)
 	})
-	if twin, found := find(rivals, func(other routing.Route) bool { return other.Compare(winner) == 0 }); found {
-		w.tie(r, winner, twin)
+	if twins := where(rivals, func(other routing.Route) bool { return other.Compare(winner) == 0 }); len(twins) > 0 {
+		w.tie(r, winner, twins)
 		return
 	}
 	// A priority that someone set is a choice. The length of a rule's text is not, and nor is a TCP route's coming first.
@@ -209,14 +209,19 @@ func subjectsOf(routes ...routing.Route) []string {
 }
 
 func (w *walk) shadowed(r *routed, meant, winner routing.Route) finding {
+	loser, taker := r.titleOf(meant), r.titleOf(winner)
+	if meant.Owner() == winner.Owner() {
+		loser, taker = "its rule "+ruleName(meant), r.nameOf(winner)
+	}
 	f := finding{
 		code: diagnosis.IngressRouteShadowed, strength: seenIf(r.Exact()), predicts: served | anyReply,
-		brief:    fmt.Sprintf("%s loses to %s", r.nameOf(meant), r.nameOf(winner)),
-		summary:  fmt.Sprintf("The request goes by %s, although %s is meant for it.", r.nameOf(winner), r.nameOf(meant)),
+		brief:    fmt.Sprintf("%s wins over %s", taker, loser),
+		summary:  fmt.Sprintf("%s takes the request, which %s is meant for.", taker, loser),
 		subjects: subjectsOf(meant, winner),
 		evidence: []observation{r.citePriority(winner), r.citePriority(meant)},
 	}
-	if winner.Priority >= 0 && !winner.TCP() && r.traefik != nil && meant.Owner() != nil && meant.Owner() != winner.Owner() && !meant.Default {
+	// An Ingress has one priority for all its paths.
+	if ownPriority := meant.Custom != nil || meant.Ingress != nil && len(meant.Ingress.Rules) == 1; ownPriority && winner.Priority >= 0 && !winner.TCP() && r.traefik != nil {
 		f.fix = append(f.fix, w.setPriority(meant, winner.Priority+1))
 	}
 	if owner := winner.Owner(); owner != nil {
@@ -236,13 +241,21 @@ func (w *walk) setPriority(route routing.Route, priority int) diagnosis.Fix {
 }
 
 // tie notes two rules of equal priority. Which one a controller takes can change with each reload.
-func (w *walk) tie(r *routed, winner, twin routing.Route) {
+func (w *walk) tie(r *routed, winner routing.Route, twins []routing.Route) {
+	const mostTwins = 5
+	twin := twins[0]
 	f := finding{
 		code: diagnosis.IngressRouteShadowed, strength: suggested,
 		summary:  fmt.Sprintf("Either of %s and %s may take the request: they have the same priority, and lead to different ends.", r.nameOf(winner), r.nameOf(twin)),
 		subjects: subjectsOf(winner, twin),
-		evidence: []observation{r.citePriority(winner), r.citePriority(twin)},
 		fix:      []diagnosis.Fix{w.edit(cmp.Or(twin.Owner(), winner.Owner()), "Remove one of the two rules, or give it a higher priority.")},
+	}
+	for _, route := range append([]routing.Route{winner}, twins[:min(len(twins), mostTwins)]...) {
+		seen := r.citePriority(route)
+		if route.Owner() != nil {
+			seen.text += ", and goes to " + routeEnd(route)
+		}
+		f.evidence = append(f.evidence, seen)
 	}
 	w.add(r.step, f)
 	w.doubt(suggested)

@@ -46,7 +46,7 @@ func (w *walk) wrongEntryPoint(r *routed, obstacle routing.Obstacle, f *finding)
 		f.fix[0].Text += " That shows " + r.route.Own + " to all who can reach it, so give it a middleware that asks for a password."
 	}
 	if point, found := find(r.EntryPoints(), func(p routing.EntryPoint) bool { return p.Name == bound }); found {
-		if there, known := w.urlAt(r, point); known {
+		if there, known := w.urlAt(r, point); known && !r.cameBack {
 			// A binding may keep a route off a port on purpose, so the way that opens nothing comes first.
 			f.fix = slices.Insert(f.fix, 0, advice(w.request(there, w.pin()), "Ask for %s, which leads to %s.", there, bound))
 		}

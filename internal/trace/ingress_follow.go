@@ -169,7 +169,7 @@ func (w *walk) judgePath(r *routed, b *backend) {
 		f.evidence = append(f.evidence, cite(m.tries[0].Source, "for %s, %s", given, w.citeAll(m.tries).text))
 	}
 	if given == w.url.Path {
-		f.fix = []diagnosis.Fix{w.stripPrefix(r, prefix), w.inPod(m, "Or have the application serve under %s.", prefix)}
+		f.fix = []diagnosis.Fix{w.stripPrefix(r, prefix), w.inPod(m, "Have the application serve under %s.", prefix)}
 	}
 	w.add(r.step, f)
 }

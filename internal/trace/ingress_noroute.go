@@ -122,7 +122,7 @@ func (w *walk) noRoute(r *routed, aside []routing.Route, rivals customRoutes) {
 	listed := w.facts.Listed(allIngresses) && !slices.ContainsFunc(w.facts.Ingresses.All(), func(i *evidence.Ingress) bool { return i.Cut })
 	r.step.unknown("no rule that was seen matches %s", asked)
 	f := finding{
-		code: diagnosis.IngressNoRoute, strength: candidate, predicts: unrouted,
+		code: diagnosis.IngressNoRoute, strength: candidate, predicts: r.notTaken(),
 		brief:    fmt.Sprintf("%s has no rule for %s", r.Name(), asked),
 		summary:  fmt.Sprintf("No rule matches the host %s.", w.host),
 		subjects: []string{"host/" + w.host},

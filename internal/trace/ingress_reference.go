@@ -50,7 +50,7 @@ func (w *walk) settingFix(r *routed, obstacle routing.Obstacle) []diagnosis.Fix 
 	case strings.Contains(obstacle.Why, "allowCrossNamespace"):
 		return []diagnosis.Fix{
 			w.edit(obstacle.Holder, "Refer to an object in the namespace %s, by its bare name.", obstacle.Holder.Namespace),
-			w.reconfigure(r.controller, "Or turn providers.kubernetesCRD.allowCrossNamespace on, which lets every route reach every namespace"),
+			w.reconfigure(r.controller, "Turn providers.kubernetesCRD.allowCrossNamespace on, which lets every route reach every namespace"),
 		}
 	default:
 		return nil

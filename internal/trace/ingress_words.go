@@ -34,6 +34,13 @@ func ruleText(condition evidence.Condition) string {
 	return traefikrule.Text(condition)
 }
 
+func (r *routed) titleOf(route routing.Route) string {
+	if route.Owner() == nil {
+		return r.claim.title
+	}
+	return route.Owner().Title()
+}
+
 // nameOf names a rule and its owner.
 func (r *routed) nameOf(route routing.Route) string {
 	if route.Owner() == nil {
@@ -170,8 +177,9 @@ func (w *walk) showLosers(r *routed, routes []routing.Route, winner routing.Rout
 	}
 	losers := where(routes, func(route routing.Route) bool {
 		told := sameRule(route, r.route) || taken && sameRule(route, winner) || len(named) > 1 && route.Serves() && slices.Contains(named, cmp.Or(route.Owner(), &evidence.Meta{}).Subject())
-		// A catch-all that loses to a rule for the host surprises nobody.
-		return !told && (route.Rule.Host != "" || r.route.Rule.Host == "") && (route.Unsure == "" || !route.Serves())
+		// Nobody is surprised by a catch-all that loses to a rule for the host, or by a rule's twin for the other scheme.
+		twin := !route.Open() && route.Obstacles[0].Kind >= routing.OtherEntryPoint && r.route.Serves() && route.Specificity() <= r.route.Specificity()
+		return !told && !twin && (route.Rule.Host != "" || r.route.Rule.Host == "") && (route.Unsure == "" || !route.Serves())
 	})
 	slices.SortStableFunc(losers, func(a, b routing.Route) int { return cmp.Compare(b.Specificity(), a.Specificity()) })
 	var lines []diagnosis.Dismissal

@@ -160,6 +160,9 @@ func (t Traefik) claimsToTLS(ingresses []*evidence.Ingress, all []*evidence.Trae
 		if route.Obstacles = nil; dropped || !route.Serves() {
 			return
 		}
+		if !traefikrule.Parses(condition, !t.since(3, 0)) {
+			return
+		}
 		if anyTLS = route.Owner(); route.TCP() {
 			return
 		}
@@ -220,6 +223,14 @@ func (t Traefik) Misses(request Request) []Miss {
 		}
 	}
 	return misses
+}
+
+// MayRefuseMethod reports whether a request that no rule takes may get a 405, as it may from Traefik 2 where a rule wants another method.
+func (t Traefik) MayRefuseMethod(request Request) bool {
+	asked := request.forRules()
+	return !t.since(3, 0) && slices.ContainsFunc(t.facts().TraefikRoutes.All(), func(custom *evidence.TraefikRoute) bool {
+		return slices.ContainsFunc(custom.Rules, func(rule evidence.TraefikRule) bool { return traefikrule.WantsOtherMethod(&rule.Match, asked) })
+	})
 }
 
 // CustomNames reports whether a rule of an IngressRoute or IngressRouteTCP is written for a host, in either syntax.

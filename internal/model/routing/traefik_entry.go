@@ -82,6 +82,20 @@ func guessEntryPoint(b binding, request Request) *Obstacle {
 	}
 }
 
+// answersChallenge reports whether one of Traefik's certificate resolvers keeps the request for itself.
+func (t Traefik) answersChallenge(request Request) bool {
+	if !strings.HasPrefix(request.Path, "/.well-known/acme-challenge/") {
+		return false
+	}
+	point, known := t.entryPointAt(request.Port)
+	for key, value := range t.Settings {
+		if known && strings.HasSuffix(key, ".acme.httpchallenge.entrypoint") && value == point.Name {
+			return !isOn(t.Settings, point.settings+"allowacmebypass")
+		}
+	}
+	return false
+}
+
 // Redirection is the answer of an entry point that redirects plain requests, and the priority of the router that gives it.
 func (t Traefik) Redirection(request Request) (answer *Answer, priority int) {
 	point, _ := t.entryPointAt(request.Port)

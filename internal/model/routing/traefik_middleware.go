@@ -45,6 +45,9 @@ func references(refs []evidence.TraefikRef, holder *evidence.Meta, pointer strin
 // pass takes the request through a route's middlewares.
 func (t Traefik) pass(route *Route, request Request, list []reference) {
 	p := &passage{traefik: t, route: route, request: request}
+	if t.answersChallenge(request) {
+		route.Doubts = append(route.Doubts, "Traefik's own ACME resolver takes this path first, unless the entry point has allowACMEByPass")
+	}
 	p.through(list, nil)
 	if p.request.Path != request.Path {
 		route.Path = cmp.Or(p.request.Path, "/")
@@ -79,6 +82,10 @@ func (t Traefik) resolve(route *Route, ref reference) *evidence.Middleware {
 	// Chains were not held to their namespace at first.
 	confined := byObject && (ref.holder.Kind != evidence.KindMiddleware || t.since(3, 7))
 	switch {
+	case provider != "" && ref.holder != nil && !t.crossesProviders(ref.holder):
+		missing.Why, missing.Early = "the namespace "+ref.holder.Namespace+" is not among crossProviderNamespaces", true
+		route.stop(&missing)
+		return nil
 	case provider != "" && provider != crdName:
 		if provider == "file" && t.Setting("providers.file") == evidence.No {
 			missing.Why = "the file provider is off"
@@ -123,6 +130,12 @@ func (t Traefik) resolve(route *Route, ref reference) *evidence.Middleware {
 	}
 	route.stop(&missing)
 	return nil
+}
+
+// crossesProviders reports whether an object may refer to NAME@PROVIDER.
+func (t Traefik) crossesProviders(holder *evidence.Meta) bool {
+	allowed, limited := t.Settings[ProviderOf(holder.Kind)+".crossprovidernamespaces"]
+	return !limited || slices.Contains(splitList(allowed), holder.Namespace)
 }
 
 func nearMiddleware(all []*evidence.Middleware, bare, wanted string) *evidence.Middleware {

@@ -186,9 +186,10 @@ func (p *passage) redirect(m *evidence.Middleware, kind string) {
 	} else {
 		for _, pattern := range p.compile(m) {
 			answer.Location = pattern.ReplaceAllString(old, m.Replacement)
-		}
-		if answer.Unsure = request.Withheld || len(request.Query) > 0; answer.Unsure {
-			answer.Why = "if its pattern matches the query too"
+			// The pattern sees the query too, which must not get into a report.
+			if hasQuery := request.Withheld || len(request.Query) > 0; hasQuery && !pattern.MatchString(old+"?query") {
+				answer.Unsure, answer.Why = true, "if its pattern matches the query too"
+			}
 		}
 	}
 	if answer.Location != old {

@@ -109,7 +109,11 @@ func Nearest(slip string, names []string) string {
 		if len(name) > longestName || len(slip) > longestName {
 			continue
 		}
-		if distance := levenshtein.ComputeDistance(slip, name); distance < least {
+		distance := levenshtein.ComputeDistance(slip, name)
+		if distance == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(slip))), slices.Sorted(slices.Values([]byte(name)))) {
+			distance = 1 // two letters have changed places
+		}
+		if distance < least {
 			best, least = name, distance
 		}
 	}

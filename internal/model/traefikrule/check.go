@@ -71,6 +71,15 @@ var matchers = map[string]matcher{
 // ErrUnknownMatcher is for a name that no known version has, and that a later one may.
 var ErrUnknownMatcher = errors.New("is no known matcher")
 
+// Parses reports whether Traefik knows every matcher of a condition by name, which is all that it asks before it chooses by SNI.
+func Parses(c evidence.Condition, version2 bool) bool {
+	if len(c.Terms) > 0 {
+		return !slices.ContainsFunc(c.Terms, func(term evidence.Condition) bool { return !Parses(term, version2) })
+	}
+	m, known := matchers[c.Name]
+	return known && (m.inOld || !version2)
+}
+
 // Check returns why Traefik rejects a condition, or nil.
 func (d Dialect) Check(c evidence.Condition) error {
 	if c.Name != And && c.Name != Or && c.Name != Not {

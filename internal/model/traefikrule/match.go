@@ -190,6 +190,16 @@ func (d Dialect) NamesHost(c *evidence.Condition, request *Request) bool {
 	return matchers[c.Name].about == aboutHost && d.ScopeOf(c, request).Host != ""
 }
 
+// WantsOtherMethod reports whether a condition names methods, and the request's is not among them.
+func WantsOtherMethod(c *evidence.Condition, request *Request) bool {
+	for i := range c.Terms {
+		if WantsOtherMethod(&c.Terms[i], request) {
+			return true
+		}
+	}
+	return c.Name == "Method" && Dialect{Old: true}.Matches(c, request) == evidence.No
+}
+
 func literalStart(pattern string) string {
 	pattern = strings.TrimPrefix(pattern, "^")
 	if at := strings.IndexAny(pattern, `{[(.*+?\$|`); at >= 0 {

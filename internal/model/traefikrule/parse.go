@@ -163,7 +163,7 @@ func Text(c evidence.Condition) string {
 		return strings.Join(parts, " "+c.Name+" ")
 	}
 	for _, value := range c.Values {
-		if value = shown(value); strings.Contains(value, "`") {
+		if value = shown(value); !strconv.CanBackquote(value) {
 			parts = append(parts, strconv.Quote(value))
 		} else {
 			parts = append(parts, "`"+value+"`")
