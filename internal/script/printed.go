@@ -3,6 +3,7 @@ package script
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/shell"
@@ -35,16 +36,24 @@ func PrintedWatch(node string, ports []int) string {
 }
 
 // FileFor is the file to which printed commands write.
-func FileFor(node string) string { return node + ".txt" }
+func FileFor(node string) string { return plainName(node) + ".txt" }
+
+// plainName keeps a name from pasted text, which may hold anything, to one word of a prompt and to a file in the current folder.
+func plainName(node string) string {
+	return strings.Map(func(r rune) rune {
+		if r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) || r == '.' || r == '-' {
+			return r
+		}
+		return '_'
+	}, node)
+}
 
 func printedLoop(node string, commands []string) string {
 	return "for c in " + shell.Join(commands...) + "; do " + printedStep(node) + "; done"
 }
 
 func printedStep(node string) string {
-	// A name from a pasted table may hold anything, and must stay one word of the prompt.
-	host := strings.Join(strings.Fields(node), "-")
-	return "echo " + shell.Quote(promptOf(host)) + `"$c"; sudo sh -c "$c"`
+	return "echo " + shell.Quote(promptOf(plainName(node))) + `"$c"; sudo sh -c "$c"`
 }
 
 func into(node string) string { return " >>" + shell.Quote(FileFor(node)) + " 2>&1" }

@@ -12,21 +12,6 @@ import (
 
 const proxyVariables = "grep -iE '^(https?|all|no)_proxy='"
 
-// NameSettingsCommand prints the resolver's settings. It may follow "kubectl exec POD --".
-func NameSettingsCommand() string { return "cat /etc/resolv.conf" }
-
-// QueryCommand asks the question with the tool that most images have. It may follow "kubectl exec POD --".
-func QueryCommand(query evidence.Query) string {
-	if !query.Server.IsValid() {
-		return shell.Join("nslookup", absolute(query.Name))
-	}
-	return shell.Join("nslookup", absolute(query.Name), query.Server.String())
-}
-
-// PingCommand works with busybox too, which has no flag against fragmenting: Linux sends a packet that fits the route whole.
-// It may follow "kubectl exec POD --".
-func PingCommand(ping evidence.Ping) string { return "ping -c 2 -W 1 " + echoArguments(ping) }
-
 // absolute keeps search domains off a name, and keeps a name from passing for a flag.
 func absolute(name string) string {
 	if strings.IndexAny(name, "-+@") == 0 {
@@ -55,9 +40,9 @@ func (s Site) NameSettings() string {
 			`for file in /etc/resolv.conf /etc/hosts; do show "cat $file"; run cat "/proc/$pid/root$file"; done`,
 			`show env; tr '\0' '\n' <"/proc/$pid/environ" | `+proxyVariables)
 	case s.Shell == PodShell:
-		return s.transcript(step(NameSettingsCommand()), step("cat /etc/hosts"), step("env | "+proxyVariables))
+		return s.transcript(step("cat /etc/resolv.conf"), step("cat /etc/hosts"), step("env | "+proxyVariables))
 	default: // each service of a node has an environment of its own
-		return s.transcript("on_disk "+NameSettingsCommand(), "on_disk cat /etc/hosts")
+		return s.transcript("on_disk cat /etc/resolv.conf", "on_disk cat /etc/hosts")
 	}
 }
 

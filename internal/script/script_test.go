@@ -110,13 +110,9 @@ func TestNamesStayText(t *testing.T) {
 	}
 }
 
-func TestPlainCommands(t *testing.T) {
-	address := netip.MustParseAddr("192.0.2.53")
-	for got, want := range map[string]string{
-		QueryCommand(evidence.Query{Name: "a.test", Server: address}): "nslookup a.test. 192.0.2.53",
-		PingCommand(evidence.Ping{To: address, Size: 1450}):           "ping -c 2 -W 1 -s 1422 192.0.2.53",
-	} {
-		if got != want {
+func TestFileStaysInTheCurrentFolder(t *testing.T) {
+	for node, want := range map[string]string{"n1.a-b": "n1.a-b.txt", "../../a": ".._.._a.txt", "/etc/a\nb": "_etc_a_b.txt"} {
+		if got := FileFor(node); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
