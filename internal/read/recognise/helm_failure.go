@@ -38,6 +38,7 @@ var (
 func HelmFailure(text, namespace string) evidence.ReleaseFailure {
 	var failure evidence.ReleaseFailure
 	var phrases []string
+	text = plainCall(text)
 	for _, phrase := range helmPhrase.FindAllString(text, -1) {
 		if !slices.Contains(phrases, phrase) && len(phrases) < maxHelmPhrases {
 			phrases = append(phrases, phrase)

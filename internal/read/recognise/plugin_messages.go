@@ -71,6 +71,7 @@ var agentSignatures = []networkSignature{
 	wording(evidence.DeviceUnsupported, `(?:Error registering network|flannel exited): (?:[\w .]+: )*operation not supported`),
 	wording(evidence.InterfaceChosen, `Using interface with name (?P<name>[\w.@-]+) and address (?P<addresses>[\d.]+)`),
 	wording(evidence.InterfaceChosen, `Using autodetected IPv4 address on interface (?P<name>[\w.@-]+): (?P<addresses>[\d.]+)`),
+	wording(evidence.InterfaceChosen, `Using autodetected IPv4 address (?P<addresses>[\d.]+)/\d+ on matching interface (?P<name>[\w.@-]+)`),
 	wording(evidence.InterfaceMissing, `error looking up interface (?P<name>[\w.-]+): (?:route ip\+net: )?no such network interface`),
 	wording(evidence.InterfaceMissing, `Failed to find (?:any valid interface to use|interface to use that matches)|(?:Unable to auto-detect|Couldn't autodetect) an IPv4 address`),
 	wording(evidence.AddressInUse, `Calico node '(?P<name>[\w.-]+)' is already using the IPv4 address (?P<addresses>\d+(?:\.\d+){3})`),

@@ -40,6 +40,8 @@ func TestAgentLogs(t *testing.T) {
 		`Get "https://[fd00::1]:443/api/v1/nodes": dial tcp [fd00::1]:443: connect: network is unreachable`: "api-unreachable [fd00::1]",
 		`"Caches are synced" controller="service config"`:                                                   "agent-started",
 		"Caches are synced for service config":                                                              "agent-started",
+		"Using autodetected IPv4 address 10.0.0.7/24 on matching interface ens3":                            "interface-chosen ens3 [10.0.0.7]",
+		"Error: node.Spec.PodCIDR not set for node: a":                                                      "pod-cidr-unassigned a",
 		"502 Bad Gateway: dial tcp 10.9.0.7:8080: connect: connection refused":                              "",
 	} {
 		message, _ := recognise.LogLine(evidence.Ref{}, line, evidence.Source{})

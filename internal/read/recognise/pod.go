@@ -42,6 +42,30 @@ func PodState(reason string) evidence.PodState {
 
 var kubeletProbeMessage = regexp.MustCompile(`^\w+ probe (?:failed|errored): (?:HTTP probe failed with statuscode: \d+|(?:Get|dial) .*|timeout: .*)`)
 
+var webhookPost = regexp.MustCompile(`Post \\?"?(https://[^/\s"\\?]+)\S*: `)
+
+// plainCall gives a webhook's failed call the wording of current API servers. It drops the URL's path, which may be a credential.
+func plainCall(message string) string {
+	message = strings.ReplaceAll(message, "failed calling admission webhook", failedCall)
+	if !strings.Contains(message, failedCall) {
+		return message
+	}
+	return webhookPost.ReplaceAllString(message, `Post "$1": `)
+}
+
+const failedCall = "failed calling webhook"
+
+// RefusedByWebhook reads an error of kubectl's that says a webhook could not be called, or returns nil.
+// What comes before those words is dropped: it may quote the whole object.
+func RefusedByWebhook(meta evidence.Meta, line string) *evidence.Event {
+	_, rest, _ := strings.Cut(plainCall(line), failedCall)
+	call, found := evidence.FailedCallIn(failedCall + rest)
+	if !found {
+		return nil
+	}
+	return Event(meta, evidence.Ref{Kind: evidence.KindWebhook, Name: call.Webhook}, "FailedCall", failedCall+rest)
+}
+
 // EventMessage makes an event's message safe to keep. What a probe's command or a hook printed may be anything, and is dropped.
 func EventMessage(reason, message string) string {
 	if peers := peersDown.FindString(message); peers != "" {
@@ -56,5 +80,5 @@ func EventMessage(reason, message string) string {
 		}
 		message, _, _ = strings.Cut(strings.ReplaceAll(message, "(", ":"), ":")
 	}
-	return redact.Text(message)
+	return redact.Text(plainCall(message))
 }

@@ -23,10 +23,12 @@ type view struct {
 	whole, allResults bool
 	// filter is the one program that it was piped into, if only that keeps it from being whole.
 	filter []string
+	// reordered says that its lines were sorted.
+	reordered bool
 }
 
 func (v view) within(outer view) view {
-	both := view{whole: v.whole && outer.whole, allResults: v.allResults && outer.allResults}
+	both := view{whole: v.whole && outer.whole, allResults: v.allResults && outer.allResults, reordered: v.reordered || outer.reordered}
 	switch {
 	case outer.whole:
 		both.filter = v.filter
@@ -77,9 +79,10 @@ func (f *runFinder) statements(statements []*syntax.Stmt, shown view) {
 	}
 }
 
-func (f *runFinder) statement(statement *syntax.Stmt, shown view) {
+// redirected is what is left to be seen of a statement's output.
+func redirected(statement *syntax.Stmt, shown view) view {
 	for _, redirect := range statement.Redirs {
-		toFile := redirect.Op == syntax.RdrOut || redirect.Op == syntax.AppOut || redirect.Op == syntax.RdrAll
+		toFile := slices.Contains([]syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrClob, syntax.RdrAll, syntax.AppAll}, redirect.Op)
 		switch {
 		case toFile && redirect.N != nil && redirect.N.Value == "2":
 			shown = shown.within(view{allResults: true})
@@ -87,6 +90,16 @@ func (f *runFinder) statement(statement *syntax.Stmt, shown view) {
 			shown = view{}
 		}
 	}
+	return shown
+}
+
+// passesAll reports whether a program prints every line that it is given.
+func passesAll(words []string) bool {
+	return len(words) > 0 && slices.Contains([]string{"cat", "tee", "sort", "column"}, words[0])
+}
+
+func (f *runFinder) statement(statement *syntax.Stmt, shown view) {
+	shown = redirected(statement, shown)
 	switch command := statement.Cmd.(type) {
 	case *syntax.CallExpr:
 		f.add(literals(command.Args), shown)
@@ -112,8 +125,10 @@ func (f *runFinder) statement(statement *syntax.Stmt, shown view) {
 			f.add(next, shown)
 			return
 		}
-		if len(next) == 0 || !slices.Contains([]string{"cat", "tee", "sort", "column"}, next[0]) {
+		if shown = redirected(command.Y, shown); !passesAll(next) {
 			shown = view{filter: next}.within(shown)
+		} else if next[0] == "sort" {
+			shown.reordered = true
 		}
 		f.statement(command.X, shown)
 	case *syntax.ForClause:

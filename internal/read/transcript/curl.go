@@ -23,14 +23,18 @@ type curlCommand struct {
 var curlShortFlags = map[rune]string{
 	'H': "header", 'w': "write-out", 'o': "output", 'x': "proxy", 'm': "max-time", 'X': "request", 'd': "data", 'u': "user",
 	'A': "user-agent", 'b': "cookie", 'c': "cookie-jar", 'e': "referer", 'E': "cert", 'F': "form", 'T': "upload-file", 'D': "dump-header",
-	'L': "location", 'I': "head", 'O': "remote-name",
+	'L': "location", 'I': "head", 'O': "remote-name", 'U': "proxy-user", 'K': "config", 'r': "range",
 }
 
 var curlValueFlags = []string{
 	"header", "write-out", "output", "proxy", "max-time", "request", "data", "user", "user-agent", "cookie", "cookie-jar", "referer",
 	"cert", "form", "upload-file", "dump-header", "resolve", "connect-to", "connect-timeout", "cacert", "key", "noproxy", "retry",
 	"data-raw", "data-binary", "data-urlencode", "json", "interface", "proxy-user", "oauth2-bearer", "max-redirs",
+	"pass", "proxy-header", "config", "range", "retry-delay", "capath",
 }
+
+// With these, a request may go elsewhere than its URL says.
+var curlDetours = []string{"connect-to", "proxy", "preproxy", "unix-socket", "abstract-unix-socket", "socks4", "socks4a", "socks5", "socks5-hostname", "config"}
 
 func parseCurl(words []string) curlCommand {
 	command := curlCommand{flags: map[string][]string{}}
@@ -106,7 +110,7 @@ func (c curlCommand) statusPattern() *regexp.Regexp {
 
 func readCurl(s *session, r *run) {
 	command := parseCurl(r.words[1:])
-	if len(command.urls) == 0 || command.has("connect-to") || command.has("proxy") {
+	if len(command.urls) == 0 || slices.ContainsFunc(curlDetours, command.has) {
 		return
 	}
 	exchanges := parseCurlOutput(r.output, command.statusPattern())

@@ -36,7 +36,7 @@ func readFile(s *session, r *run) {
 }
 
 func readGetent(s *session, r *run) {
-	if len(r.words) != 3 || !strings.Contains(r.words[1], "hosts") || !r.whole {
+	if len(r.words) != 3 || !strings.Contains(r.words[1], "hosts") || !r.whole || strings.Contains(r.words[2], unexpanded) {
 		return
 	}
 	lookup := evidence.Lookup{Name: evidence.CanonicalHost(r.words[2]), Source: s.source(r.line)}
@@ -47,7 +47,8 @@ func readGetent(s *session, r *run) {
 		}
 	}
 	if len(lookup.Addresses) == 0 {
-		if strings.TrimSpace(joinLines(r.output)) != "" {
+		const notFound = 2 // getent's exit code
+		if code := r.exitCode(); len(r.lines()) > 0 || code != 0 && code != notFound {
 			return
 		}
 		lookup.Failure = "no such host"

@@ -50,13 +50,25 @@ func readKubectl(s *session, r *run) {
 		s.forwards[r.host] = append(s.forwards[r.host], forwarder)
 	case command.Verb == "auth":
 		s.kubectlCanI(r, command)
-	case command.Flags["dry-run"] != "":
-	case slices.Contains(kubectlChanges, command.Verb), command.Verb == "rollout" && !slices.Contains(command.Args, "status"):
+	case command.Verb == "describe":
+		s.kubectlDescribe(r, command)
+	case slices.Contains(kubectlChanges, command.Verb), command.Verb == "rollout" && !slices.Contains(command.Args, "status") && !slices.Contains(command.Args, "history"):
+		s.kubectlChange(r, command)
+	}
+}
+
+// kubectlChange reads a command that changes the cluster, unless it is a dry run or all of it is refused.
+func (s *session) kubectlChange(r *run, command recognise.Kubectl) {
+	said := slices.DeleteFunc(r.lines(), func(line textLine) bool { return kubectlNoise.MatchString(line.text) })
+	refused := len(said) > 0 && !slices.ContainsFunc(said, func(line textLine) bool { return !kubectlFailure.MatchString(line.text) })
+	// A filter may hide the part that went through.
+	if command.Flags["dry-run"] == "" && (!refused || !r.whole) {
 		s.changed(r)
 		if len(r.input) > 0 && command.Verb != "delete" {
-			s.manifests(r.input, subject.Namespace)
+			s.manifests(r.input, cmp.Or(command.Flags["namespace"], s.Namespace))
 		}
 	}
+	s.noteFailedCalls(r)
 }
 
 // isOurs keeps the facts of two clusters apart. The first that a transcript shows is the one, unless the user chose.

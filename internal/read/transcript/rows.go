@@ -275,11 +275,3 @@ func workloadRow(into *evidence.Evidence, meta evidence.Meta, row cells) {
 		workload.PodLabels, _ = parseLabels(row["SELECTOR"])
 	}
 }
-
-func eventRow(into *evidence.Evidence, meta evidence.Meta, row cells) {
-	kind, name, _ := strings.Cut(row["OBJECT"], "/")
-	if row["TYPE"] != "Warning" || recognise.Kind(kind) == "" {
-		return
-	}
-	into.Events.Put(recognise.Event(meta, evidence.Ref{Kind: recognise.Kind(kind), Namespace: meta.Namespace, Name: name}, row["REASON"], row["MESSAGE"]))
-}

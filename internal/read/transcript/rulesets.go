@@ -73,7 +73,7 @@ var unmarkedVersions = regexp.MustCompile(`-save v1\.8\.[3-7] on `)
 func readIPTablesSave(s *session, r *run) {
 	flags, operands := r.arguments()
 	first, last := r.frame()
-	if !r.listsAll() || len(operands) > 0 || !onlyFlags(flags, "c", "--counters") || first != "" && (first[0] != '*' || last != "COMMIT") {
+	if !r.listsAll() || r.reordered || len(operands) > 0 || !onlyFlags(flags, "c", "--counters") || first != "" && (first[0] != '*' || last != "COMMIT") {
 		return
 	}
 	tool, other := netfilter.IPTablesLegacy, netfilter.IPTablesNft

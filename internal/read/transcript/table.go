@@ -2,7 +2,6 @@ package transcript
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -114,7 +113,7 @@ func (s *session) tables(r *run, query tableQuery) (present map[evidence.Ref]boo
 			continue
 		}
 		if meta.Kind == evidence.KindEvent { // a table gives it no name of its own
-			meta.Name = fmt.Sprintf("%s.%08d", path.Base(row["OBJECT"]), line.number)
+			meta.Name = eventName(path.Base(row["OBJECT"]), line.number)
 		}
 		if reader, known := rowReaders[meta.Kind]; known {
 			meta.Source = s.source(line.number)

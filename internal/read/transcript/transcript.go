@@ -67,12 +67,14 @@ type session struct {
 	terse []int
 	// saves is how each iptables ruleset was last printed.
 	saves map[hostTool]savedRules
+	// failedCalls are the webhooks that could not be called when each command was last run.
+	failedCalls map[string][]*evidence.Event
 }
 
 // Read adds the facts of a transcript to into. Text before the first prompt is read if it is a kubectl table.
 // It reports whether it found either.
 func Read(into *evidence.Evidence, text string, options Options) (found bool) {
-	s := &session{Options: options, facts: into, forwards: map[string][]*evidence.Forwarder{}, saves: map[hostTool]savedRules{}}
+	s := &session{Options: options, facts: into, forwards: map[string][]*evidence.Forwarder{}, saves: map[hostTool]savedRules{}, failedCalls: map[string][]*evidence.Event{}}
 	for _, block := range split(text) {
 		if block.command == "" {
 			rows, _ := s.tables(&run{block: block}, tableQuery{namespace: s.Namespace})
@@ -85,6 +87,7 @@ func Read(into *evidence.Evidence, text string, options Options) (found bool) {
 		}
 	}
 	s.throughProxies()
+	s.keepFailedCalls()
 	return found
 }
 

@@ -44,6 +44,8 @@ var curlCases = map[string]string{
 	"$ for i in 1 2; do curl -so /dev/null -w 'got %{http_code} in %{time_total}\\n' a.test; done\ngot 200 in 0.1\ngot 502 in 0.2":                    "a.test:80 answered 200, a.test:80 answered 502",
 	"$ curl -v a.test:81\n*   Trying [::1]:81...\n* connect to ::1 port 81 failed: Connection refused\n*   Trying 127.0.0.1:81...\n< HTTP/1.1 200 OK": "::1:81 refused 0, 127.0.0.1:81 answered 200",
 	"$ curl -iL a.test\nHTTP/1.1 301 Moved\nLocation: https://b.test/\n\nHTTP/2 404\n":                                                                "a.test:80 answered 301",
+	"$ curl --unix-socket /run/a.sock http://localhost/\n404 page not found":                                                                          "",
+	"$ curl --pass word -U me:1234 a.test\n404 page not found":                                                                                        "a.test:80 answered 404",
 	"$ curl -L a.test\n404 page not found":                                                                                                            "",
 	"$ curl http://$NODE:30080\n404 page not found":                                                                                                   "",
 	"$ curl a.test; curl b.test\n404 page not found":                                                                                                  "",
@@ -160,7 +162,7 @@ func TestHereDocumentKeepsItsLineNumbers(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add("$ kubectl get po,svc,ep,ing,no,ev -A\n" + widePods)
 	f.Add("$ ss -lnt\nLISTEN 0 1 *:80 *:*\n$ ps aux\na 1 2 3 4 5 6 7 8 9 ssh -L 1:a:2\n$ ssh a 'ip a'\n$ sudo -E timeout 3 docker ps\na :1-3->2/tcp")
-	for _, cases := range []map[string]string{curlCases, stackCases, rulesetCases, lookupCases, requestCases} {
+	for _, cases := range []map[string]string{curlCases, stackCases, rulesetCases, lookupCases, requestCases, eventCases} {
 		for text := range cases {
 			f.Add(text)
 		}
