@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lasthop/lasthop/internal/evidence"
@@ -62,6 +63,13 @@ func nodeSubjects(nodes ...*evidence.Node) []string {
 	return subjects
 }
 
+// needsNoAgent is true of a node that gets its network by other means than the cluster's DaemonSets.
+func needsNoAgent(node *evidence.Node) bool {
+	compute := node.Labels["eks.amazonaws.com/compute-type"]
+	return compute == "fargate" || compute == "auto" || node.Labels["type"] == "virtual-kubelet" ||
+		node.Labels["kubernetes.io/os"] == "windows" || strings.Contains(node.Kubelet, "-gke.")
+}
+
 // agentOn looks at a daemon on a node. d may be nil.
 func (w *walk) agentOn(d *daemon, node *evidence.Node) *agent {
 	if d == nil {
@@ -70,7 +78,10 @@ func (w *walk) agentOn(d *daemon, node *evidence.Node) *agent {
 	var pod *evidence.Pod
 	if node.Name != "" {
 		var absent bool
-		if pod, absent = w.daemonOn(d, node.Name); absent {
+		// Azure's agent serves only some of its modes.
+		if pod, absent = w.daemonOn(d, node.Name); absent && (needsNoAgent(node) || d.name == evidence.AzureCNI) {
+			return &agent{daemon: d, node: node}
+		} else if absent {
 			return &agent{daemon: d, node: node, state: agentAbsent}
 		}
 	}
@@ -124,6 +135,10 @@ func (a *agent) logs(previous bool) evidence.Logs {
 // listenTo reads the agent's log. Between two crashes the current one is still empty, and the one before says why.
 func (w *walk) listenTo(a *agent) {
 	lines := where(w.facts.Messages, a.wrote)
+	// The log of an earlier run may have been read last.
+	if every(lines, func(m evidence.Message) bool { return !w.written(m).IsZero() }) {
+		slices.SortStableFunc(lines, func(x, y evidence.Message) int { return w.written(x).Compare(w.written(y)) })
+	}
 	started := func(m evidence.Message) bool { return m.Meaning == evidence.AgentStarted }
 	if pod := a.pod; pod != nil && (pod.State == evidence.PodCrashing || pod.State == evidence.PodRunning) {
 		current, previous := a.logs(false), a.logs(true)
@@ -187,12 +202,17 @@ func citeLine(line evidence.Message) observation {
 	return cite(line.Source, "%s logs: %s", cmp.Or(line.Logger.Name, "the agent"), line.Text)
 }
 
+// written is when a line was logged, or zero. A stamp with no year is taken to be of this one.
+func (w *walk) written(line evidence.Message) time.Time {
+	if stamp := line.Yearless; !stamp.IsZero() {
+		return stamp.AddDate(w.facts.Now.Year()-stamp.Year(), 0, 0)
+	}
+	return line.Time
+}
+
 // recent reports whether a line is known to have been written just now. A running program does not say when a trouble ends.
 func (w *walk) recent(line evidence.Message) bool {
-	written := line.Time
-	if stamp := line.Yearless; !stamp.IsZero() {
-		written = stamp.AddDate(w.facts.Now.Year()-stamp.Year(), 0, 0)
-	}
+	written := w.written(line)
 	return !written.IsZero() && !w.facts.Now.IsZero() && w.facts.Now.Sub(written).Abs() < retryWindow
 }
 

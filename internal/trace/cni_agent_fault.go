@@ -92,7 +92,9 @@ func (w *walk) daemonStopped(program string, a *agent) finding {
 		w.crashing(pod, &own)
 		f.strength = seenIf(a.heard)
 	default:
-		f.strength = suggested // it may only be starting
+		if f.strength = suggested; w.justMade(pod) { // it may only be starting
+			f.strength = candidate
+		}
 		own.evidence = w.citeEvent(pod, reason("FailedMount", "FailedScheduling", "Unhealthy", "FailedCreatePodSandBox"))
 		own.fix = []diagnosis.Fix{advice(w.on(pod.Ref, "describe"), "Get %s ready. Its events say what it waits for:", pod.Name)}
 	}

@@ -79,9 +79,9 @@ func (w *walk) leftoverFile(p *plugin, node *evidence.Node, former string, isIts
 		code: diagnosis.CNILeftoverConfig, subjects: nodeSubjects(node),
 		brief:   fmt.Sprintf("%s still has the CNI configuration of %s", name, former),
 		summary: fmt.Sprintf("The cluster runs %s, but %s still uses the CNI configuration of %s.", p.title(), name, former),
-		fix: []diagnosis.Fix{advice("ls "+evidence.CNIConfigFolder,
+		fix: []diagnosis.Fix{advice("sudo ls "+evidence.CNIConfigFolder,
 			"On %s, move the file of %s out of %s, where the first by name wins. Then recreate the node's pods:", name, former, evidence.CNIConfigFolder)},
-		checks: []diagnosis.Check{onNode(name, "ls "+evidence.CNIConfigFolder, "shows which configuration comes first")},
+		checks: []diagnosis.Check{onNode(name, "sudo ls "+evidence.CNIConfigFolder, "shows which configuration comes first")},
 	}
 	folder := stack.Folders[evidence.CNIConfigFolder]
 	if files := configFiles(folder); len(files) > 0 && isIts(stack, files[0]) {
@@ -96,7 +96,7 @@ func (w *walk) leftoverFile(p *plugin, node *evidence.Node, former string, isIts
 func (w *walk) foreignConfig(p *plugin, node *evidence.Node) (finding, bool) {
 	stack := w.stackOf(node.Name)
 	files := configFiles(stack.Folders[evidence.CNIConfigFolder])
-	if len(files) == 0 || p.agent == nil { // k3s has a folder of its own
+	if len(files) == 0 || p.agent == nil || needsNoAgent(node) { // k3s has a folder of its own, and GKE uses the runtime's file
 		return finding{}, false
 	}
 	f, found := w.formerPlugin(p, node, configuredBinary(stack, files[0]))
@@ -159,7 +159,9 @@ func (w *walk) bridgeAddressTaken(p *plugin, node *evidence.Node, detail evidenc
 		return w.pluginFails(p, &agent{node: node}, evidence.PluginFailed), true
 	}
 	wanted := detail.Networks[0]
-	if bridge := stack.Link(detail.Name); stack.Links != nil && (bridge == nil || !slices.ContainsFunc(bridge.Addresses, func(have netip.Prefix) bool {
+	// `ip link` shows the bridge, but not its address.
+	addressed := stack.Links != nil && slices.ContainsFunc(stack.Links.Items, func(link evidence.Link) bool { return len(link.Addresses) > 0 })
+	if bridge := stack.Link(detail.Name); stack.Links != nil && (bridge == nil || addressed && !slices.ContainsFunc(bridge.Addresses, func(have netip.Prefix) bool {
 		return have != wanted && have.Addr().Is4() == wanted.Addr().Is4() && !have.Addr().IsLinkLocalUnicast()
 	})) {
 		return finding{}, false
@@ -220,7 +222,7 @@ func (w *walk) addressesExhausted(p *plugin, node *evidence.Node, detail evidenc
 	f.fix = []diagnosis.Fix{advice("", "Run fewer pods on %s, or have it join again with a larger pod CIDR.", name)}
 	folder, leases, source := w.leasesOn(node, detail)
 	if folder == "" {
-		f.fix = append(f.fix, advice("ls "+evidence.CNILeaseFolder+"/*", "If it runs far fewer pods than it has addresses, leases were left behind. Drain it and delete their files, which this lists there:"))
+		f.fix = append(f.fix, advice("sudo ls -R "+evidence.CNILeaseFolder, "If it runs far fewer pods than it has addresses, leases were left behind. Drain it and delete their files, which this lists there:"))
 		return f
 	}
 	f.evidence = []observation{cite(source, "%s on %s has %s", folder, name, count(len(leases), "lease"))}

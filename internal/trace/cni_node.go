@@ -57,7 +57,7 @@ func (w *walk) unconfigured(p *plugin, node *evidence.Node) finding {
 		f.summary = fmt.Sprintf("On %s, %s runs, but the container runtime finds no CNI configuration.", name, p.title())
 		f.evidence = append(f.evidence, cite(a.pod.Source, "%s is ready", a.pod.Title()))
 		f.fix = []diagnosis.Fix{advice(w.restartDaemon(a.daemon, node.Name), "Restart %s on %s, so that it writes its configuration again. If that does not help, restart the container runtime too:", p.title(), name)}
-		f.checks = []diagnosis.Check{onNode(name, "ls "+evidence.CNIConfigFolder, "shows whether the configuration is there")}
+		f.checks = []diagnosis.Check{onNode(name, "sudo ls "+evidence.CNIConfigFolder, "shows whether the configuration is there")}
 	case p.name != "":
 		return w.agentUnseen(p, a)
 	case p.search.complete && !slices.ContainsFunc(p.search.sets, mayBePlugin):

@@ -124,6 +124,8 @@ func TestAgentBeneathASandbox(t *testing.T) {
 		scenario{name: "no agent on the node", more: sandbox(noSubnetFile) + flannelOnAlpha(""), want: confirmed(diagnosis.CNIAgentDown, "tolerations")},
 		scenario{name: "the agent has come up since", more: sandbox(noSubnetFile) + flannelOnAlpha(isReady), terminal: logOf("net-alpha", noModule), want: undetermined()},
 		scenario{name: "it restarted, and got through", edits: noRanges, more: sandbox(noSubnetFile) + flannelOnAlpha(justCrashed), terminal: logOf("net-alpha", unassigned, "Wrote subnet file to /run/flannel/subnet.env"), want: undetermined()},
+		scenario{name: "the run before is shown last", edits: noRanges, more: sandbox(noSubnetFile) + flannelOnAlpha(justCrashed), want: undetermined(),
+			terminal: logOf("net-alpha", "Wrote subnet file to /run/flannel/subnet.env") + strings.Replace(logOf("net-alpha --previous", noModule), "10:00:00", "09:59:00", 1)},
 		scenario{name: "its file was deleted", more: sandbox(noSubnetFile) + flannelOnAlpha(isReady), want: confirmed(diagnosis.CNIAgentDown, "is gone"),
 			terminal: "root@alpha:~# cat /run/flannel/subnet.env\ncat: /run/flannel/subnet.env: No such file or directory\n"},
 		scenario{name: "an old event", more: crashing + warned("other", "BackOff", "11:00", ""), want: undetermined()},
@@ -158,6 +160,8 @@ func TestFilesBeneathASandbox(t *testing.T) {
 		scenario{name: "Calico only adds policy to Azure's plugin", more: sandbox(`plugin type="azure-vnet" failed (add): timed out`) + daemonSet("net", calicoAgent, isReady), want: undetermined()},
 		scenario{name: "an old bridge", more: sandbox(oldBridge) + flannel, want: confirmed(diagnosis.CNILeftoverConfig, "ip link delete cni0")},
 		scenario{name: "the bridge was made anew", more: sandbox(oldBridge) + flannel, terminal: addressesOn("alpha", "cni0 10.1.1.1/24"), want: undetermined()},
+		scenario{name: "the bridge is shown without its address", more: sandbox(oldBridge) + flannel, want: confirmed(diagnosis.CNILeftoverConfig),
+			terminal: "root@alpha:~# ip link\n3: cni0: <BROADCAST,UP,LOWER_UP> mtu 1450 state UP\n"},
 		scenario{name: "a subnet file written by hand", more: sandbox(strings.ReplaceAll(oldBridge, "10.1.1.1", "10.244.0.1")) + flannel,
 			terminal: "root@alpha:~# cat /run/flannel/subnet.env\nFLANNEL_SUBNET=10.244.0.1/24\n", want: confirmed(diagnosis.CNILeftoverConfig, "FLANNEL_SUBNET")},
 

@@ -59,11 +59,21 @@ func (w *releaseWalk) unfinishedHooks() []releaseHook {
 		if len(events) == 0 && (len(hook.Events) > 0 || failure.Event == "") || hook.Unfinished == evidence.No {
 			continue
 		}
+		if wasTurnedDown(failure) { // what has the hook's name is left from an earlier try
+			hook.tie = possibleCause
+		}
 		if hook.Events = events; hook.Unfinished == evidence.Yes || w.isAtWork(hook.Ref) {
 			hooks = append(hooks, hook)
 		}
 	}
 	return hooks[:min(len(hooks), maxHooks)]
+}
+
+// wasTurnedDown reports whether the API server refused one of the release's objects.
+func wasTurnedDown(failure evidence.ReleaseFailure) bool {
+	return slices.ContainsFunc([]string{"already exists", "is invalid", "is forbidden", "denied the request", "field is immutable"}, func(phrase string) bool {
+		return strings.Contains(failure.Words, phrase)
+	})
 }
 
 // allHooks takes Helm's own list, or else the Jobs whose annotations, labels or names make them the release's.

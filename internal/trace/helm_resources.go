@@ -73,10 +73,9 @@ func (w *releaseWalk) awaitBalancer(ref evidence.Ref, how tie) {
 	if w.release.Status == evidence.ReleaseDeployed { // Helm did not wait for it, and its NodePort may be all that is used
 		how = noCause
 	}
-	scratch := w.newWalk(evidence.URL{})
 	at := w.step("lb", ref.Path())
-	scratch.noAddress(at, service, evidence.ServicePort{})
-	w.blame(at, *scratch.findings[0], how)
+	at.unknown("%s has no address", service.Title())
+	w.blame(at, w.unaddressed(service, evidence.ServicePort{}), how)
 }
 
 func (w *releaseWalk) awaitWorkload(at *step, ref evidence.Ref, how tie) {

@@ -87,6 +87,8 @@ func TestHelmHooks(t *testing.T) {
 		{name: "deleted", more: failedAtHook, want: undetermined("history")},
 		{name: "its image", more: stuck, edits: []string{seedRuns, "{name: seed, state: {waiting: {reason: ImagePullBackOff}}}"}, want: confirmed(diagnosis.PodImagePull)},
 		{name: "failed", more: stuck, edits: exits, want: confirmed(diagnosis.PodCrashing, "exit code 2")},
+		{name: "left by an earlier try, and in the way", edits: exits, want: undetermined(), candidate: diagnosis.PodCrashing,
+			more: storedRelease(2, "failed", `failed post-install: jobs.batch "site-seed" already exists`, "post-install", "Failed") + hookJob + hookPod},
 		{name: "failed for want of a Service", more: stuck, edits: slices.Concat(exits, postsMissed, calls("command: [nc, -z, posts, '80']")), want: is(diagnosis.ServiceSelectorMismatch)},
 		{name: "waits for a broken Service", more: stuck, edits: append(calls("command: [curl, 'http://posts.blog/up']"), postsMissed...), want: confirmed(diagnosis.ServiceSelectorMismatch, "names posts.blog:80")},
 		{name: "waits for a sound Service", more: stuck, edits: calls("command: [curl, 'http://posts.blog/up']"), want: undetermined()},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/shell"
 )
 
 // announcedBy is the address at which the plugin tells the other nodes to find this one, or the zero value.
@@ -128,7 +129,7 @@ func (w *walk) wrongInterface(p *plugin, odd, peer tunnelEnd) finding {
 		brief:    fmt.Sprintf("%s announces %s at %s, and %s at %s", p.title(), node.Name, odd.address, peer.node.Name, peer.address),
 		summary:  fmt.Sprintf("On %s, %s picked the interface with %s, which is not on the network that the nodes registered.", node.Name, p.title(), odd.address),
 		evidence: []observation{odd.shown, peer.shown},
-		checks:   []diagnosis.Check{onNode(peer.node.Name, "ping -c 3 "+odd.address.String(), "shows whether "+peer.node.Name+" reaches that address at all")},
+		checks:   []diagnosis.Check{onNode(peer.node.Name, shell.Join("ping", "-c", "3", odd.address.String()), "shows whether "+peer.node.Name+" reaches that address at all")},
 	}
 	if own := internalIP(node); own.IsValid() {
 		f.evidence = append(f.evidence, cite(node.Source, "%s has the InternalIP %s", node.Title(), own))

@@ -198,8 +198,9 @@ func (w *walk) notStarted(pod *evidence.Pod, f *finding) {
 		return
 	}
 	// Volumes are mounted first, so only the latest of these says what it waits for now. With an address, it is past both.
+	// A pod on the node's own network has its address from the start.
 	latest, _ := find(w.events(pod.Ref), func(e *evidence.Event) bool {
-		return len(pod.Addresses) == 0 && isAboutSandbox(e) && w.lasting(pod, e) || reason("FailedMount", "FailedAttachVolume")(e)
+		return (len(pod.Addresses) == 0 || pod.Spec.Value.HostNetwork) && (isAboutSandbox(e) || lacksVolume(e)) && w.lasting(pod, e)
 	})
 	if latest != nil && !isAboutSandbox(latest) {
 		f.evidence = append(f.evidence, cite(latest.Source, "%s: %s", latest.Reason, latest.Message))
@@ -211,6 +212,19 @@ func (w *walk) notStarted(pod *evidence.Pod, f *finding) {
 	if len(pod.Addresses) == 0 && !pod.Spec.Value.HostNetwork || latest != nil && latest.Meaning == evidence.SandboxImageMissing {
 		w.noSandbox(pod, latest, f)
 	}
+}
+
+// lacksVolume leaves out the kubelet's own cache being slow, which passes at the next try.
+func lacksVolume(event *evidence.Event) bool {
+	return reason("FailedMount", "FailedAttachVolume")(event) && !strings.Contains(event.Message, "failed to sync")
+}
+
+// startWindow is how long a pod of which nothing complains may take to become ready.
+const startWindow = time.Minute
+
+func (w *walk) justMade(pod *evidence.Pod) bool {
+	young := !pod.Created.IsZero() && w.facts.Now.Sub(pod.Created) < startWindow && pod.Restarts == 0
+	return young && len(w.events(pod.Ref)) == 0 && w.facts.Listed(eventsOf(pod.Ref))
 }
 
 // notReady looks behind a failing readiness probe: a server on loopback fails it too.
@@ -236,6 +250,10 @@ func (w *walk) notReady(b *backend, m *member, f finding) finding {
 	} else if pod.Whole() {
 		f.brief, f.summary = m.where()+" is not ready", pod.Title()+" is not ready, so it is given no requests."
 		f.strength = suggested // a readiness gate, a startup probe or the node holds it back
+	}
+	if w.justMade(pod) {
+		f.strength, f.brief = candidate, m.where()+" is not ready yet"
+		f.summary = pod.Title() + " is not ready yet. It was made less than a minute ago, and no probe of it has failed."
 	}
 	f.evidence = append(f.evidence, w.citeEvent(pod, reason("Unhealthy"))...)
 	source := w.source(pod)

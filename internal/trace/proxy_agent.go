@@ -41,7 +41,9 @@ func (w *walk) proxyFault(node *evidence.Node) (f finding, found bool, restart s
 		f.strength = seenIf(p.name != "" && proxy.set != nil)
 	case a.state == agentDown:
 		f = w.daemonStopped(string(evidence.KubeProxy), a)
-		f.strength = seenIf(a.pod.State != evidence.PodRunning && a.pod.State != evidence.PodStarting && a.pod.Node == node.Name && !p.mayReplaceProxy)
+		if f.strength != candidate {
+			f.strength = seenIf(a.pod.State != evidence.PodRunning && a.pod.State != evidence.PodStarting && a.pod.Node == node.Name && !p.mayReplaceProxy)
+		}
 	case a.pod != nil:
 		f, found = w.proxyCutOff(a)
 		return f, found, restart

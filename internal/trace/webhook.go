@@ -1,8 +1,10 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lasthop/lasthop/diagnosis"
@@ -47,7 +49,7 @@ func (in *inquiry) traceWebhook(ref evidence.Ref) ([]*walk, error) {
 		for _, webhook := range config.Webhooks.Value {
 			twin := func(other *webhookWalk) bool { return other.config == config && sameCall(other.webhook, webhook) }
 			if (config.Name == ref.Name || webhook.Name == ref.Name) && len(calls) < maxWalks && !slices.ContainsFunc(calls, twin) {
-				w := &webhookWalk{walk: in.newWalk(evidence.URL{Host: webhook.Host, Port: webhook.Port, Path: "/"}), config: config, webhook: webhook}
+				w := &webhookWalk{walk: in.newWalk(webhookURL(webhook)), config: config, webhook: webhook}
 				w.traceCall()
 				calls, walks = append(calls, w), append(walks, w.walk)
 			}
@@ -60,11 +62,51 @@ func (in *inquiry) traceWebhook(ref evidence.Ref) ([]*walk, error) {
 		return nil, fmt.Errorf("no admission webhook is named %q, and no configuration of that name holds one", ref.Name)
 	}
 	w := in.newWalk(evidence.URL{})
-	w.step("webhook", ref.Name).unknown("no configuration of webhook %s was seen", ref.Name)
+	if webhook, found := in.webhookInErrors(ref.Name); found {
+		w = in.newWalk(webhookURL(webhook))
+		unseen := &evidence.WebhookConfiguration{Meta: evidence.Meta{Ref: ref}, Webhooks: evidence.Known([]evidence.Webhook{webhook})}
+		(&webhookWalk{walk: w, config: unseen, webhook: webhook}).traceCall()
+	} else {
+		w.step("webhook", ref.Name).unknown("no configuration of webhook %s was seen", ref.Name)
+	}
 	for _, scope := range missing {
 		w.need(scope)
 	}
 	return []*walk{w}, nil
+}
+
+func webhookURL(webhook evidence.Webhook) evidence.URL {
+	return evidence.URL{Host: webhook.Host, Port: webhook.Port, Path: "/"}
+}
+
+// webhookInErrors takes a webhook's address from the URL that the API server failed to call.
+func (in *inquiry) webhookInErrors(name string) (evidence.Webhook, bool) {
+	for _, event := range in.facts.Events.All() {
+		call, _ := evidence.FailedCallIn(event.Message)
+		_, rest, _ := strings.Cut(event.Message, `Post "https://`)
+		authority, _, whole := strings.Cut(rest, `"`)
+		host, port, _ := strings.Cut(authority, ":")
+		if call.Webhook != name || !whole || strings.ContainsAny(authority, "[/") {
+			continue
+		}
+		webhook := evidence.Webhook{Name: name, Host: host, Port: cmp.Or(evidence.ParsePortRef(port).Number, evidence.DefaultPort(evidence.HTTPS))}
+		if labels := strings.Split(host, "."); len(labels) == 3 && labels[2] == "svc" {
+			webhook.Service = evidence.Ref{Kind: evidence.KindService, Namespace: labels[1], Name: labels[0]}
+		}
+		return webhook, true
+	}
+	return evidence.Webhook{}, false
+}
+
+// configUnseen says that the webhook is known only from an error.
+func (w *webhookWalk) configUnseen() bool { return w.config.Kind == evidence.KindWebhook }
+
+// editConfig is the command that edits the configuration, or that lists those among which it is.
+func (w *webhookWalk) editConfig() string {
+	if w.configUnseen() {
+		return w.kubectl("", "get", webhookScopes[0].Kind.Plural()+","+webhookScopes[1].Kind.Plural())
+	}
+	return w.on(w.config.Ref, "edit")
 }
 
 func sameCall(a, b evidence.Webhook) bool {
@@ -130,7 +172,7 @@ func (w *webhookWalk) findComplaint() {
 	consider := func(call evidence.FailedCall, at time.Time, seen observation) {
 		ours := slices.ContainsFunc(w.config.Webhooks.Value, func(h evidence.Webhook) bool { return h.Name == call.Webhook && sameCall(h, w.webhook) })
 		stale := !at.IsZero() && (at.Before(w.config.Created) || w.facts.Now.Sub(at) > complaintWindow)
-		if ours && !stale && (w.complaint == nil || at.After(w.complaint.at)) {
+		if ours && !stale && (w.complaint == nil || !at.Before(w.complaint.at)) {
 			w.complaint = &callComplaint{seen, call.Outcome, at}
 		}
 	}
@@ -160,8 +202,16 @@ func (w *webhookWalk) callService() {
 		return
 	}
 	if service == nil {
-		w.step("service", ref.Path()).unknown("%s was not seen", ref.Title())
+		at := w.step("service", ref.Path())
+		at.unknown("%s was not seen", ref.Title())
 		w.need(evidence.Just(ref))
+		if w.complainsOf(unresolved) && strings.Contains(w.complaint.text, fmt.Sprintf("service %q not found", ref.Name)) {
+			f := w.stale()
+			f.strength, f.evidence = suggested, nil
+			f.checks = []diagnosis.Check{w.check(evidence.Just(ref), "shows whether the Service has been made since")}
+			w.add(at, f)
+		}
+		w.certificateComplaint(w.head)
 		return
 	}
 	wanted := evidence.PortRef{Number: w.webhook.Port}
@@ -202,6 +252,9 @@ func (w *webhookWalk) stale() finding {
 
 // unregister is the command that removes the webhook, and with it the configurations that call nothing else.
 func (w *webhookWalk) unregister() string {
+	if w.configUnseen() {
+		return w.editConfig()
+	}
 	dead := func(h evidence.Webhook) bool { return h.Service == w.webhook.Service }
 	if webhooks := w.config.Webhooks.Value; !every(webhooks, dead) {
 		at := slices.IndexFunc(webhooks, func(h evidence.Webhook) bool { return h.Name == w.webhook.Name })

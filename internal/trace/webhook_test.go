@@ -2,6 +2,7 @@ package trace_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/lasthop/lasthop/diagnosis"
@@ -52,6 +53,25 @@ func TestWebhook(t *testing.T) {
 		{name: "a time-out alone", more: sound + said("context deadline exceeded"), want: undetermined(), candidate: diagnosis.WebhookUnreachable},
 		{name: "by URL, through a proxy", more: sound + apiServerWith(proxy), edits: byURL, want: undetermined("lasthop https://checks.example.test/")},
 		{name: "by URL, and refused", more: sound + said("dial tcp 192.0.2.1:443: connect: connection refused"), edits: byURL, want: is(diagnosis.WebhookUnreachable)},
+	}))
+}
+
+func TestWebhookErrorOfKubectl(t *testing.T) {
+	const apply = "$ kubectl apply -f a.yaml\n"
+	refused := func(why string) string {
+		return apply + `Error from server (InternalError): error when creating "a.yaml": ` + failedCall(why) + "\n"
+	}
+	sound, untrusted := webhookConfiguration("posts", ""), refused("x509: certificate signed by unknown authority")
+	oldWording := strings.NewReplacer(`"https`, "https", `10s"`, "10s", "calling webhook", "calling admission webhook")
+	run(t, about(evidence.Ref{Kind: evidence.KindWebhook, Name: "pods.checks.test"}, []scenario{
+		{name: "with its configuration", more: sound, terminal: untrusted, want: is(diagnosis.WebhookCAMismatch, "edit mutatingwebhookconfiguration/checks")},
+		{name: "the command got through later", more: sound, terminal: untrusted + apply + "pod/a created\n"},
+		{name: "the later error counts", more: sound, terminal: untrusted + refused("x509: certificate has expired or is not yet valid"), want: is(diagnosis.TLSExpired)},
+		{name: "with no configuration", terminal: untrusted, want: is(diagnosis.WebhookCAMismatch, "get validatingwebhookconfigurations")},
+		{name: "its pods crash", edits: postsCrash, terminal: refused(`no endpoints available for service "posts"`), want: confirmed(diagnosis.PodCrashing)},
+		{name: "alone, of a Service that is gone", files: refused(`service "posts" not found`), want: is(diagnosis.WebhookStale)},
+		{name: "alone, of a proxy, from an old server", files: oldWording.Replace(refused("Gateway Timeout")), want: is(diagnosis.WebhookProxyIntercepts)},
+		{name: "alone, of a time-out", files: refused("context deadline exceeded"), want: undetermined("service/posts")},
 	}))
 }
 

@@ -46,7 +46,7 @@ func (w *webhookWalk) caMismatch(brief, summary string) finding {
 	config := w.config
 	f := finding{
 		code: diagnosis.WebhookCAMismatch, strength: seen, predicts: untrusted | placeholderCert, brief: brief, summary: summary, subjects: []string{config.Subject()},
-		fix: []diagnosis.Fix{change(&config.Meta, w.on(config.Ref, "edit"), "Set clientConfig.caBundle to the CA that signed the webhook's certificate, as PEM in base64. If the certificate was just renewed, restart the webhook's pods instead.")},
+		fix: []diagnosis.Fix{change(&config.Meta, w.editConfig(), "Set clientConfig.caBundle to the CA that signed the webhook's certificate, as PEM in base64. If the certificate was just renewed, restart the webhook's pods instead.")},
 	}
 	if from := cmp.Or(config.Annotations["cert-manager.io/inject-ca-from"], config.Annotations["cert-manager.io/inject-ca-from-secret"]); from != "" {
 		f.evidence = []observation{cite(config.Source, "cert-manager is asked to inject the CA from %s", from)}

@@ -206,7 +206,7 @@ func (w *webhookWalk) callByURL() {
 		brief:    "the API server cannot connect to " + url.Authority(),
 		summary:  fmt.Sprintf("The API server cannot connect to webhook %s at %s.", webhook.Name, url.Authority()),
 		subjects: []string{w.config.Subject()}, checks: w.leads,
-		fix: []diagnosis.Fix{change(&w.config.Meta, w.on(w.config.Ref, "edit"), "Correct its URL, or make that address answer the control plane.")},
+		fix: []diagnosis.Fix{change(&w.config.Meta, w.editConfig(), "Correct its URL, or make that address answer the control plane.")},
 	}
 	if strings.Contains(webhook.Host+".", ".svc.") {
 		f.fix[0].Text = "Use clientConfig.service in place of the URL: the API server does not ask the cluster's DNS."
