@@ -2,6 +2,8 @@ package routing
 
 import (
 	"cmp"
+	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -48,24 +50,18 @@ func (s Specification) Claims(ingress *evidence.Ingress) *Obstacle {
 // Routes implements Router.
 func (s Specification) Routes(ingress *evidence.Ingress, request Request) []Route {
 	base := Route{Ingress: ingress}
-	if obstacle := s.Claims(ingress); obstacle != nil {
-		base.Obstacles = []Obstacle{*obstacle}
-	}
-	usesPatterns := ingress.Annotations["nginx.ingress.kubernetes.io/use-regex"] == "true" ||
-		ingress.Annotations["nginx.ingress.kubernetes.io/rewrite-target"] != ""
+	base.stop(s.Claims(ingress))
+	usesPatterns := ingress.Annotations[nginxPrefix+"use-regex"] == "true" || ingress.Annotations[nginxPrefix+"rewrite-target"] != ""
 	var routes []Route
 	for _, rule := range ingress.Rules {
 		if !HostMatches(rule.Host, request.Host) && !HasAlias(ingress, request.Host) {
 			continue
 		}
 		route := base
-		route.Rule, route.Priority = rule, 0
+		route.Rule = rule
 		literal := rule.Path
-		if at := strings.IndexAny(literal, `*(^$[\`); at >= 0 || usesPatterns {
-			if at >= 0 {
-				literal = strings.TrimRight(literal[:at], "./")
-			}
-			route.Doubts = []string{"its path may be a pattern, or be rewritten"}
+		if start := literalStart(literal); start != literal || usesPatterns {
+			literal, route.Doubts = start, []string{"its path may be a pattern, or be rewritten"}
 		}
 		var matches bool
 		switch {
@@ -78,6 +74,9 @@ func (s Specification) Routes(ingress *evidence.Ingress, request Request) []Rout
 		}
 		if matches {
 			route.Priority += 2 * route.Specificity()
+			if rule.PathType == "Prefix" && len(rule.Path) > 1 && strings.HasSuffix(rule.Path, "/") { // its final slash does not count
+				route.Priority -= 2
+			}
 			routes = append(routes, route)
 		}
 	}
@@ -85,28 +84,90 @@ func (s Specification) Routes(ingress *evidence.Ingress, request Request) []Rout
 		base.Rule.Backend, base.Default, base.Priority = *ingress.Default, true, -1
 		routes = append(routes, base)
 	}
+	for i := range routes {
+		routes[i].Opaque = unevaluated(ingress, func(key string) bool {
+			return slices.ContainsFunc(controllerPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) && !strings.HasSuffix(key, "protocol")
+		})
+	}
 	return routes
+}
+
+var controllerPrefixes = []string{nginxPrefix, genericPrefix, "nginx.org/", "haproxy", "konghq.com/", "k8s.apisix.apache.org/"}
+
+// unevaluated words the annotations of an Ingress that pass a test, or is nil if none does.
+func unevaluated(ingress *evidence.Ingress, test func(key string) bool) []string {
+	var names []string
+	for _, key := range slices.Sorted(maps.Keys(ingress.Annotations)) {
+		if test(key) {
+			names = append(names, key[strings.LastIndex(key, "/")+1:])
+		}
+	}
+	switch len(names) {
+	case 0:
+		return nil
+	case 1:
+		return []string{"its annotation " + names[0] + " is not evaluated"}
+	default:
+		return []string{"its annotations " + strings.Join(names, ", ") + " are not evaluated"}
+	}
+}
+
+// literalStart is the part of a path before anything that may be a pattern.
+func literalStart(path string) string {
+	if at := strings.IndexAny(path, `*(^$[\{`); at >= 0 {
+		return strings.TrimRight(path[:at], "./")
+	}
+	return path
 }
 
 // HasAlias reports whether ingress-nginx also serves an Ingress under a host that its rules do not name.
 func HasAlias(ingress *evidence.Ingress, host string) bool {
-	return slices.ContainsFunc(splitList(ingress.Annotations["nginx.ingress.kubernetes.io/server-alias"]), func(alias string) bool { return HostMatches(alias, host) })
+	return slices.ContainsFunc(splitList(ingress.Annotations[nginxPrefix+"server-alias"]), func(alias string) bool { return HostMatches(alias, host) })
 }
 
 func hasHost(ingress *evidence.Ingress, host string) bool {
-	for _, rule := range ingress.Rules {
-		if HostMatches(rule.Host, host) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(ingress.Rules, func(rule evidence.IngressRule) bool { return HostMatches(rule.Host, host) })
 }
 
 // BackendTLS implements Router.
 func (s Specification) BackendTLS(route Route, _ *evidence.Service, port evidence.ServicePort) bool {
-	protocol := route.Ingress.Annotations["nginx.ingress.kubernetes.io/backend-protocol"]
+	protocol := route.Ingress.Annotations[NginxProtocolAnnotation]
 	if s.Program != nil && s.Program.Name == evidence.IngressNginx {
 		return strings.EqualFold(protocol, "https")
 	}
 	return strings.EqualFold(cmp.Or(protocol, port.AppProtocol, port.Name), "https") || port.Port == 443
+}
+
+// reply adds an answer that an annotation or a setting gives, unless an earlier one is sure to be given.
+func (r *Route) reply(answer Answer) {
+	switch {
+	case r.Answer != nil:
+	case answer.Unsure:
+		r.Gates = append(r.Gates, answer)
+	default:
+		r.Answer = &answer
+	}
+}
+
+// screen applies a list of source ranges, which either admits or refuses those in it.
+func (r *Route) screen(by, ranges string, admits bool, request Request) {
+	if ranges == "" {
+		return
+	}
+	inside := slices.ContainsFunc(splitList(ranges), func(text string) bool {
+		prefix, err := netip.ParsePrefix(text)
+		return err == nil && prefix.Contains(request.Client) || text == request.Client.String()
+	})
+	answer := Answer{By: by, Status: 403, Why: "to sources in " + ranges, BySource: true, Unsure: !request.Client.IsValid()}
+	if admits {
+		answer.Why = "to sources outside " + ranges
+	}
+	if answer.Unsure || inside != admits {
+		r.reply(answer)
+	}
+}
+
+// askPassword applies basic or digest authentication.
+func (r *Route) askPassword(request Request) {
+	r.reply(Answer{By: "the annotation auth-type", Status: 401, Why: "unless the password is right", Unsure: request.Withheld || len(request.Header["Authorization"]) > 0})
 }
