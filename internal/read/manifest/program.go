@@ -49,6 +49,9 @@ func (s *podSpec) program(c *container) *evidence.Program {
 	if program != nil && program.Name == evidence.APIServer {
 		program.Env, program.HiddenEnv = proxyVariables(c), len(c.EnvFrom) > 0
 	}
+	if program != nil && program.Name == evidence.IngressNginx {
+		return nginxProgram(c, program)
+	}
 	if program == nil || program.Name != evidence.Traefik {
 		return s.networkProgram(c, program)
 	}
@@ -71,6 +74,7 @@ func (s *podSpec) program(c *container) *evidence.Program {
 	}
 	if len(c.Command) == 0 || !slices.Contains([]string{"sh", "bash", "ash"}, path.Base(c.Command[0])) {
 		program.Flags = traefikFlags(words, strings.NewReplacer(references...))
+		traefik1Flags(program, words, strings.NewReplacer(references...))
 	}
 	return program
 }
@@ -136,6 +140,8 @@ func readConfigMap(into *evidence.Evidence, meta evidence.Meta, body *configMapB
 		keepTraefikVariable(configMap.Env, key, content)
 	}
 	keepNetworkSettings(configMap, body.Data)
+	keepNginxOptions(configMap, body.Data)
+	keepTraefik1Files(configMap, body.Data)
 	into.ConfigMaps.Put(configMap)
 }
 
