@@ -111,6 +111,7 @@ func (v *gatewayView) nearHTTPHost() (*evidence.HTTPRoute, string) {
 func (v *gatewayView) bears() bool {
 	near, _ := v.nearHTTPHost()
 	named := slices.ContainsFunc(v.takers(), func(l gateway.Listener) bool { return l.Hostname != "" })
+	named = named || len(v.httpRoutesFor(v.arriving.Host)) > 0
 	return !v.providerOff() && (near != nil || named || len(v.nearestMisses()) > 0 || len(v.otherKinds()) > 0 || v.tied && v.traefik == nil)
 }
 
