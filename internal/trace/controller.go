@@ -58,15 +58,16 @@ func (w *walk) controllerIn(meta *evidence.Meta, spec evidence.Maybe[evidence.Po
 		return nil
 	}
 	program := container.Program
-	c.container, c.Router = container.Name, routing.Specification{Program: program, Classes: w.classes()}
-	if program.Name == evidence.Traefik && !strings.HasPrefix(program.Version+".", "1.") {
-		settings, origin := routing.TraefikSettings(program, func(name string) *evidence.ConfigMap {
-			configMap, _ := lookUp(w.inquiry, &w.facts.ConfigMaps, evidence.Ref{Kind: evidence.KindConfigMap, Namespace: meta.Namespace, Name: name})
-			return configMap
-		})
-		c.traefik = &routing.Traefik{Version: program.Version, Settings: settings, Origin: origin, Classes: w.classes(), Facts: w.facts}
-		c.Router = *c.traefik
+	if c.container = container.Name; program.Name != evidence.Traefik || strings.HasPrefix(program.Version+".", "1.") {
+		c.Router = w.otherRouter(meta, program)
+		return c
 	}
+	settings, origin := routing.TraefikSettings(program, func(name string) *evidence.ConfigMap {
+		configMap, _ := lookUp(w.inquiry, &w.facts.ConfigMaps, evidence.Ref{Kind: evidence.KindConfigMap, Namespace: meta.Namespace, Name: name})
+		return configMap
+	})
+	c.traefik = &routing.Traefik{Version: program.Version, Settings: settings, Origin: origin, Classes: w.classes(), Facts: w.facts}
+	c.Router = *c.traefik
 	return c
 }
 

@@ -14,31 +14,13 @@ import (
 func (w *walk) obstacle(r *routed, obstacle routing.Obstacle) finding {
 	f := finding{strength: seenIf(!obstacle.Unsure && r.route.Unsure == ""), subjects: subjectsOf(r.route)}
 	predicts, note := r.dropped()
-	switch obstacle.Kind {
-	case routing.ProviderOff, routing.GroupUnread, routing.NamespaceUnwatched, routing.LabelsUnwatched:
-		w.unwatched(r, obstacle, &f)
-	case routing.ClassAbsent, routing.ClassOfAnother, routing.ClassFiltered, routing.ClassLookupOff:
-		if r.route.Custom != nil {
-			w.wrongCustomClass(r, obstacle, &f)
-		} else {
-			w.wrongClass(r, obstacle, &f)
-		}
-	case routing.AnnotationInvalid:
-		w.invalidAnnotation(r, obstacle, &f)
-	case routing.RuleInvalid, routing.RuleMisread:
-		w.invalidRule(r, obstacle, &f)
-	case routing.MiddlewareMissing:
-		w.missingMiddleware(r, obstacle, &f)
+	if other, has := any(w).(interface {
+		otherObstacle(*routed, routing.Obstacle, *finding) bool
+	}); !has || !other.otherObstacle(r, obstacle, &f) {
+		w.wordObstacle(r, obstacle, &f)
+	}
+	if obstacle.Kind == routing.MiddlewareMissing || obstacle.Kind == routing.ServiceMissing { // its certificate is loaded all the same
 		predicts &^= placeholderCert
-	case routing.ServiceMissing:
-		w.missingReference(r, obstacle, &f)
-		predicts &^= placeholderCert
-	case routing.EntryPointAbsent, routing.OtherEntryPoint:
-		w.wrongEntryPoint(r, obstacle, &f)
-	case routing.WantsTLS, routing.WantsPlain:
-		w.wrongTLS(r, obstacle, &f)
-	case routing.HTTPSFirst:
-		w.httpsFirst(r, obstacle, &f)
 	}
 	f.predicts, f.summary = predicts, f.summary+note
 	if obstacle.Unsure {
@@ -49,6 +31,33 @@ func (w *walk) obstacle(r *routed, obstacle routing.Obstacle) finding {
 		}
 	}
 	return f
+}
+
+func (w *walk) wordObstacle(r *routed, obstacle routing.Obstacle, f *finding) {
+	switch obstacle.Kind {
+	case routing.ProviderOff, routing.GroupUnread, routing.NamespaceUnwatched, routing.LabelsUnwatched:
+		w.unwatched(r, obstacle, f)
+	case routing.ClassAbsent, routing.ClassOfAnother, routing.ClassFiltered, routing.ClassLookupOff:
+		if r.route.Custom != nil {
+			w.wrongCustomClass(r, obstacle, f)
+		} else {
+			w.wrongClass(r, obstacle, f)
+		}
+	case routing.AnnotationInvalid:
+		w.invalidAnnotation(r, obstacle, f)
+	case routing.RuleInvalid, routing.RuleMisread:
+		w.invalidRule(r, obstacle, f)
+	case routing.MiddlewareMissing:
+		w.missingMiddleware(r, obstacle, f)
+	case routing.ServiceMissing:
+		w.missingReference(r, obstacle, f)
+	case routing.EntryPointAbsent, routing.OtherEntryPoint:
+		w.wrongEntryPoint(r, obstacle, f)
+	case routing.WantsTLS, routing.WantsPlain:
+		w.wrongTLS(r, obstacle, f)
+	case routing.HTTPSFirst:
+		w.httpsFirst(r, obstacle, f)
+	}
 }
 
 func (w *walk) missingForRouting(r *routed) []evidence.Question {
