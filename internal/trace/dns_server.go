@@ -45,7 +45,7 @@ func (w *walk) wrongServer(r *resolution) bool {
 		return false
 	}
 	// A cache on each node has an address of its own, and passes the cluster's names on.
-	if w.asksClusterDNS(r) && (r.server.IsLinkLocalUnicast() || slices.ContainsFunc(r.lookups, func(l evidence.Lookup) bool { return l.Name == r.control() && len(l.Addresses) > 0 })) {
+	if w.asksClusterDNS(r) && (w.mayBeCache(r.server) || slices.ContainsFunc(r.lookups, func(l evidence.Lookup) bool { return l.Name == r.control() && len(l.Addresses) > 0 })) {
 		return false
 	}
 	f := finding{
@@ -78,6 +78,20 @@ func (w *walk) wrongServer(r *resolution) bool {
 	}
 	w.add(r.step, f)
 	return true
+}
+
+// cloudResolvers is where a cloud serves DNS to its machines, and may serve a cluster's names too.
+var cloudResolvers = netip.MustParsePrefix("169.254.169.0/24")
+
+// mayBeCache reports whether a server's address is one that each node keeps to itself, unless nothing runs that could take it.
+func (w *walk) mayBeCache(server netip.Addr) bool {
+	if !server.IsLinkLocalUnicast() || cloudResolvers.Contains(server) {
+		return server.IsLinkLocalUnicast()
+	}
+	daemons := w.daemons()
+	return !daemons.complete || slices.ContainsFunc(daemons.sets, func(set *evidence.Workload) bool {
+		return strings.Contains(set.Name, "dns") || strings.Contains(set.Name, "local") || strings.Contains(set.Name, "cache")
+	})
 }
 
 // dnsBackend puts the DNS Service and its pods on the path. Their faults are the DNS's own.

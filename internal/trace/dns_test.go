@@ -57,6 +57,10 @@ func TestFromAPod(t *testing.T) {
 		{name: "that does no harm across nodes", terminal: usual + silent + inside("alpha", "call-iptables = 1", "call-iptables = 0") + inside("beta"), want: undetermined()},
 		{name: "the kubelet names another server", terminal: resolver("10.96.0.10", search) + inReader("nslookup "+name, ";; connection timed out; no servers could be reached"), want: confirmed(diagnosis.DNSWrongServer, "clusterDNS to 10.2.0.10")},
 		{name: "a cache on the node is no wrong server", terminal: resolver("169.254.20.10", search) + silent, want: undetermined("cache")},
+		{name: "a cache that is not installed", more: daemonNamed("logs", "logs"), terminal: resolver("169.254.20.10", search) + silent, want: confirmed(diagnosis.DNSWrongServer)},
+		{name: "one that is", more: daemonNamed("node-local-dns", "k8s-dns-node-cache"), terminal: resolver("169.254.20.10", search) + silent, want: undetermined("cache")},
+		{name: "a short name is no Service's to the node's resolver", target: "http://wiki", terminal: resolver("10.2.0.10", "corp.test") + lookedUp("wiki", "NXDOMAIN"), want: confirmed(diagnosis.ClientNameUnresolved)},
+		{name: "another node's rules know the Service", terminal: usual + found + inside("alpha") + inside("beta", "-d 10.2.0.80/32", "-d 10.2.0.81/32"), want: is(diagnosis.ProxyStaleRules, "beta")},
 		{name: "dnsPolicy Default", edits: []string{"spec: {nodeName: beta, containers: [{name: app, image: reader", "spec: {dnsPolicy: Default, nodeName: beta, containers: [{name: app, image: reader"}, want: is(diagnosis.DNSWrongServer, "ClusterFirst")},
 		{name: "another namespace", target: "http://gate", terminal: usual + lookedUp("gate", "NXDOMAIN"), want: confirmed(diagnosis.DNSWrongName, "gate.edge.svc.cluster.local")},
 		{name: "no svc in the name", target: "http://gate.edge.cluster.local", terminal: usual + lookedUp("gate.edge.cluster.local", "NXDOMAIN"), want: confirmed(diagnosis.DNSWrongName)},
@@ -74,7 +78,7 @@ func TestFromAPod(t *testing.T) {
 	}
 	for i := range scenarios {
 		s := &scenarios[i]
-		if s.from, s.more = (evidence.Ref{Kind: evidence.KindPod, Namespace: "blog", Name: "reader"}), clusterDNS; s.target == "" {
+		if s.from, s.more = (evidence.Ref{Kind: evidence.KindPod, Namespace: "blog", Name: "reader"}), s.more+clusterDNS; s.target == "" {
 			s.target = "http://" + name
 		}
 		s.edits = append(s.edits, "spec: {selector: {app: posts},", "spec: {clusterIP: 10.2.0.80, selector: {app: posts},")

@@ -45,6 +45,25 @@ func (c *carriage) followPackets(failing bool) {
 		c.judgePolicies()
 		return
 	}
+	if failing {
+		c.watch()
+	}
+	c.findJourneys()
+	c.describe()
+	c.judgePolicies()
+	c.judgeKubeProxy()
+	for _, j := range c.journeys {
+		c.judgeJourney(j)
+	}
+	if failing {
+		c.senderCutOff()
+		c.conntrackFull()
+		c.lostOnTheWay()
+	}
+}
+
+// findJourneys walks the first packet, and its reply, through the nodes that were seen.
+func (c *carriage) findJourneys() {
 	c.list(allNodes)
 	plugin := c.plugin()
 	c.cluster.Networks, c.cluster.Routed = plugin.networks, c.routedByPlugin(plugin)
@@ -61,20 +80,19 @@ func (c *carriage) followPackets(failing bool) {
 			c.journeys = append(c.journeys, c.follow(c.protocol, c.socketOf(m))...)
 		}
 	}
-	if failing {
-		c.watch()
+	if rest := slices.DeleteFunc(slices.Clone(c.journeys), c.idleGuess); len(rest) > 0 {
+		c.journeys = rest
 	}
-	c.describe()
-	c.judgePolicies()
-	c.judgeKubeProxy()
-	for _, j := range c.journeys {
-		c.judgeJourney(j)
+}
+
+// idleGuess reports whether a journey ends, by a guess, at a rule that has never taken a packet.
+func (c *carriage) idleGuess(j journey.Journey) bool {
+	last := j.Last()
+	if last.Rule == nil || len(last.Doubts) == 0 || last.Rule.Position == 0 {
+		return false
 	}
-	if failing {
-		c.senderCutOff()
-		c.conntrackFull()
-		c.lostOnTheWay()
-	}
+	meanwhile, _ := c.hits(last.Node, last.Rule)
+	return last.Rule.Counted && last.Rule.Packets == 0 && meanwhile == 0
 }
 
 // routedByPlugin reports whether the plugin keeps a route to every node's pods on each node, in the connection's IP family.

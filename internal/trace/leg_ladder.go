@@ -52,7 +52,11 @@ func (c *carriage) blame(f finding) {
 	f.evidence = append(slices.Clip(f.evidence), c.shown...)
 	switch hop := f.code.Hop(); {
 	case f.brief != "" || c.hops[hop] != nil:
-		c.add(c.hop(hop), f)
+		at := c.hop(hop)
+		if at.detail == "not seen" && f.brief != "" {
+			at.unknown("%s", f.brief)
+		}
+		c.add(at, f)
 	case c.behind != nil && c.behind.podStep != nil: // with nothing to say on a line, it gets none
 		c.add(&step{hop: hop, order: c.behind.podStep.order}, f)
 	default:

@@ -90,21 +90,22 @@ func (c *carriage) newerThanListing(target netip.AddrPort) bool {
 			return true
 		}
 		// A neighbour entry outlives its pod for a while, so a second kube-proxy has to agree.
-		return neighbours != nil && c.othersSendTo(target) &&
+		return neighbours != nil && slices.Contains(slices.Concat(c.targetsElsewhere()...), target) &&
 			slices.ContainsFunc(neighbours.Items, func(n evidence.Neighbour) bool { return n.Address == address && n.State == "REACHABLE" })
 	})
 }
 
-func (c *carriage) othersSendTo(target netip.AddrPort) bool {
-	packet := netstack.Packet{Protocol: c.protocol, To: ofFamily(c.behind.service.ClusterIPs, target.Addr()), ToPort: c.behind.port.Port}
-	return packet.To.IsValid() && slices.ContainsFunc(c.facts.Nodes.All(), func(node *evidence.Node) bool {
-		host := c.cluster.Host(node.Name)
-		if host == nil || node == c.start {
-			return false
+// targetsElsewhere is where each other node that was seen sends the Service's ClusterIP.
+func (c *carriage) targetsElsewhere() [][]netip.AddrPort {
+	var all [][]netip.AddrPort
+	packet := netstack.Packet{Protocol: c.protocol, To: ofFamily(c.behind.service.ClusterIPs, c.to.Addr()), ToPort: c.behind.port.Port}
+	for _, node := range c.facts.Nodes.All() {
+		if host := c.cluster.Host(node.Name); host != nil && node.Name != c.start.Name && packet.To.IsValid() {
+			targets, _ := host.Targets(packet, "")
+			all = append(all, targets)
 		}
-		targets, _ := host.Targets(packet, "")
-		return slices.Contains(targets, target)
-	})
+	}
+	return all
 }
 
 // keepsStrangersAddress reports whether a request from outside goes on to another node as it came, which then answers the client directly.

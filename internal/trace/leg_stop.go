@@ -22,6 +22,8 @@ func (c *carriage) judgeJourney(j journey.Journey) {
 		f = c.bridgeBypass(last)
 	case j.Ending == journey.Unseen:
 		c.noteDoubts(j)
+	case c.mayFailReversePath(j):
+		f = c.unseenReversePath(j)
 	case j.Ending == journey.Completed, j.Ending == journey.Outbound:
 		f = c.notMasqueraded(j)
 	case j.Ending == journey.Stopped && last.Rule != nil:
@@ -38,13 +40,14 @@ func (c *carriage) judgeJourney(j journey.Journey) {
 	if f.code == "" {
 		return
 	}
-	// An interface's own rp_filter, which is seldom shown, seldom loosens the node's.
-	switch doubts := where(j.Doubts(), func(doubt string) bool { return !strings.Contains(doubt, ".rp_filter") }); {
+	switch doubts := weighty(j.Doubts()); {
 	case f.proven && (len(doubts) == 0 || !takesAll(j.Last().Rule)): // anyone's packets move the counter of a last resort
 	case len(doubts) > 0 && every(c.journeys, func(other journey.Journey) bool {
 		return other.Last().Rule != nil && other.Last().Hook == j.Last().Hook
 	}):
 		f.strength = min(f.strength, suggested) // whichever way the guess goes, some rule there stops it
+	case len(doubts) > 0 && len(weighty(j.Last().Doubts)) == 0 && !slices.ContainsFunc(c.journeys, mayPass):
+		f.strength = min(f.strength, suggested) // the guess only let it get this far
 	case len(doubts) > 0:
 		f.strength, f.proven, f.brief = candidate, false, ""
 		f.summary += " That rests on a guess: " + doubts[0] + "."
@@ -64,14 +67,20 @@ func (c *carriage) judgeJourney(j journey.Journey) {
 	c.blame(f)
 }
 
+// weighty leaves out the doubt about an interface's own rp_filter, which is seldom shown and seldom loosens the node's.
+func weighty(doubts []string) []string {
+	return where(doubts, func(doubt string) bool { return !strings.Contains(doubt, ".rp_filter") })
+}
+
+func mayPass(j journey.Journey) bool { return passes(j) || j.Ending == journey.Unseen }
+
 func passes(j journey.Journey) bool {
 	return (j.Ending == journey.Completed || j.Ending == journey.Outbound) && !j.Last().Bypassed
 }
 
 // hasOtherWay reports whether some requests may get around a fault that stops others.
 func (c *carriage) hasOtherWay() bool {
-	return c.oneOfSeveral || len(c.addressesOf(c.url.Host).addresses) > 1 ||
-		slices.ContainsFunc(c.journeys, func(j journey.Journey) bool { return passes(j) || j.Ending == journey.Unseen })
+	return c.oneOfSeveral || len(c.addressesOf(c.url.Host).addresses) > 1 || slices.ContainsFunc(c.journeys, mayPass)
 }
 
 // entersHere reports whether a stranger's connection is known to enter at the node that is looked into.
@@ -79,7 +88,9 @@ func (c *carriage) entersHere() bool { return c.door.certain && c.door.node == c
 
 // cleared reports whether all that bears on the connection was seen on the nodes, and lets it through.
 func (c *carriage) cleared() bool {
-	return every(c.journeys, func(j journey.Journey) bool { return passes(j) && len(j.Gaps) == 0 && c.endsAtMember(j) })
+	return every(c.journeys, func(j journey.Journey) bool {
+		return passes(j) && len(j.Gaps) == 0 && c.endsAtMember(j) && !c.mayFailReversePath(j)
+	})
 }
 
 // endsAtMember is false for a packet that something else takes, and may or may not pass on.

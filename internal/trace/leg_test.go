@@ -16,6 +16,10 @@ const (
 	bridgeOfBeta  = "10.1.2.0/24 dev cni0 proto kernel scope link src 10.1.2.254\n"
 )
 
+func daemonNamed(name, image string) string {
+	return "- {kind: DaemonSet, metadata: {name: " + name + ", namespace: kube-system, uid: u}, spec: {template: {spec: {hostNetwork: true, containers: [{name: a, image: 'mirror.test/" + image + "'}]}}}}\n"
+}
+
 func withRoute(route string) []string { return []string{"default via", route + "\ndefault via"} }
 
 func inNAT(rule string) []string {
@@ -33,6 +37,8 @@ func without(transcript string, commands ...string) string {
 func TestRoutesAndDevices(t *testing.T) {
 	bridgeDown := []string{"cni0: <BROADCAST,MULTICAST,UP,LOWER_UP> mtu 1450 qdisc noqueue state UP", "cni0: <BROADCAST,MULTICAST> mtu 1450 qdisc noqueue state DOWN", bridgeOfBeta, ""}
 	tunnelDown := []string{"flannel.1: <BROADCAST,MULTICAST,UP,LOWER_UP> mtu 1450 qdisc noqueue state UNKNOWN", "flannel.1: <BROADCAST,MULTICAST> mtu 1450 qdisc noqueue state DOWN", routeToBeta, ""}
+	const large = "-A INPUT -p udp --dport 8472 -m length --length 1000:65535 -j DROP"
+	const stalled = hosts + "$ curl -sS " + blogURL + "\ncurl: (28) Operation timed out after 5000 milliseconds with 1200 out of 90000 bytes received\n"
 	closed := rules("filter", "-A INPUT -p udp --dport 8472 -j DROP")
 	plain := func(node string, edits ...string) string {
 		text := inside(node, append(edits, "ip -d addr", "ip addr", "    bridge forward_delay 1500\n", "")...)
@@ -43,6 +49,11 @@ func TestRoutesAndDevices(t *testing.T) {
 		{name: "it is down", terminal: onAlpha("timeout", tunnelDown...), want: confirmed(diagnosis.OverlayStalePeer, "flannel.1 is down")},
 		{name: "the bridge is down", terminal: onBeta("timeout", bridgeDown...), want: confirmed(diagnosis.OverlayStalePeer, "ip link set cni0 up")},
 		{name: "the sender's bridge is down", terminal: onBeta("504", bridgeDown...), want: confirmed(diagnosis.OverlayStalePeer, "ip link set cni0 up")},
+		{name: "the sender's bridge lost its route", terminal: onBeta("504", bridgeOfBeta, ""), want: confirmed(diagnosis.OverlayStalePeer, "ip route add 10.1.2.0/24 dev cni0")},
+		{name: "a rule against the tunnel's device", terminal: onBeta("timeout", rules("raw", "-A PREROUTING -i flannel.1 -j DROP")...), want: is(diagnosis.OverlayBlocked, "table raw")},
+		{name: "a rule against large packets", terminal: stalled + inside("alpha") + inside("beta", rules("filter", "[7:9800] "+large)...), want: is(diagnosis.OverlayMTU, "-D INPUT")},
+		{name: "that has taken none", terminal: stalled + inside("alpha") + inside("beta", rules("filter", "[0:0] "+large)...), want: undetermined()},
+		{name: "the reply leaves by another interface", terminal: clientAddress + onAlpha("timeout", withRoute("10.0.0.9 via 192.0.2.1 dev ens4")...), want: undetermined("conf.ens3.rp_filter"), candidate: diagnosis.NodeRPFilter},
 		{name: "a blackhole for the pod", terminal: onAlpha("timeout", withRoute("blackhole 10.1.2.1")...), want: confirmed(diagnosis.OverlayStalePeer, "ip route del blackhole 10.1.2.1/32")},
 		{name: "a stray route for the pod", terminal: onAlpha("timeout", withRoute("10.1.2.0/25 via 10.0.0.254 dev ens3")...), want: confirmed(diagnosis.OverlayStalePeer, "ip route del 10.1.2.0/25")},
 		{name: "a blackhole for the peer", terminal: onAlpha("timeout", withRoute("blackhole 10.0.0.2")...), want: confirmed(diagnosis.OverlayStalePeer, "ip route del blackhole 10.0.0.2/32")},
@@ -59,19 +70,17 @@ func TestOtherPlugins(t *testing.T) {
 		route := map[string]string{"alpha": routeToBeta, "beta": routeToAlpha}[node]
 		return inside(node, append(edits, "3: flannel.1", "3: spare", route, "")...)
 	}
-	const amazon = "- {kind: DaemonSet, metadata: {name: aws-node, namespace: kube-system, uid: u}, spec: {template: {spec: {hostNetwork: true, containers: [{name: a, image: mirror.test/amazon-k8s-cni:v1.18.0}]}}}}"
 	cilium := []string{"4: cni0", "4: cilium_host", bridgeOfBeta, "10.1.2.0/24 via 10.1.2.254 dev cilium_host\n"}
 	run(t, []scenario{
 		{name: "the cloud routes the pods", terminal: saw("timeout") + native("alpha") + native("beta"), want: undetermined()},
 		{name: "a pod has an interface of its own", terminal: saw("timeout") + native("alpha") + native("beta", bridgeOfBeta, ""), want: undetermined()},
-		{name: "an earlier plugin left its device", more: amazon, terminal: onAlpha("timeout", routeToBeta, ""), want: undetermined()},
+		{name: "an earlier plugin left its device", more: daemonNamed("aws-node", "amazon-k8s-cni:v1.18.0"), terminal: onAlpha("timeout", routeToBeta, ""), want: undetermined()},
 		{name: "Cilium, known by its device alone", terminal: saw("timeout") + native("alpha", "10.1.2.1:8000", "10.1.2.7:8000") + native("beta", cilium...), want: undetermined()},
 	})
 }
 
 func TestNAT(t *testing.T) {
 	const masquerade = "[0:0] -A POSTROUTING -m mark --mark 0x4000/0x4000 -j MASQUERADE\n"
-	const proxy = "- {kind: DaemonSet, metadata: {name: kube-proxy, namespace: kube-system, uid: u}, spec: {template: {spec: {hostNetwork: true, containers: [{name: a, image: mirror.test/kube-proxy:v1.31.0}]}}}}"
 	newPod := saw("timeout") + inside("alpha", "10.1.2.1:8000", "10.1.2.77:8000") + inside("beta", withRoute("10.1.2.77 dev cni0 scope link")...)
 	allowList := func(dropped string) string {
 		return inside("beta", append(rules("filter", "[0:0] -A INPUT -m set --match-set nodes src -j ACCEPT"), ":INPUT ACCEPT [0:0]", ":INPUT DROP ["+dropped+":900]")...)
@@ -83,7 +92,8 @@ func TestNAT(t *testing.T) {
 		{name: "a redirect", terminal: onAlpha("refused", inNAT("-A PREROUTING -p tcp --dport 31080 -j REDIRECT --to-ports 81")...), want: confirmed(diagnosis.ClientPortShadowed)},
 		{name: "a redirect for some senders", terminal: onAlpha("timeout", inNAT("-A PREROUTING -s 192.0.2.0/24 -p tcp -j REDIRECT --to-ports 81")...), want: undetermined()},
 		{name: "the port is not tracked", terminal: onAlpha("refused", rules("raw", "-A PREROUTING -p tcp --dport 31080 -j NOTRACK")...), want: is(diagnosis.NodePortFiltered, "-D PREROUTING")},
-		{name: "a rollout after the listing", more: proxy, terminal: newPod, want: undetermined()},
+		{name: "a made-up source is no lost route", terminal: onAlpha("timeout", "-j MASQUERADE", "-j SNAT --to-source 192.0.2.1"), want: undetermined("ip route get 192.0.2.1")},
+		{name: "a rollout after the listing", more: daemonNamed("kube-proxy", "kube-proxy:v1.31.0"), terminal: newPod, want: undetermined()},
 		{name: "anyone moves the counter of a policy", terminal: allowList("5") + saw("timeout") + inside("alpha") + allowList("9"), want: undetermined(), candidate: diagnosis.OverlayBlocked},
 	})
 }

@@ -64,6 +64,9 @@ func (c *carriage) firewallFault(j journey.Journey) finding {
 	if rule.Position == 0 {
 		culprit = fmt.Sprintf("the policy of %s", rule.Chain)
 	}
+	if rule.Table != "filter" {
+		culprit += " of table " + rule.Table
+	}
 	f := finding{code: diagnosis.NodePortFiltered, predicts: c.lost, subjects: []string{nodeSubject(node)}, evidence: []observation{c.citeRule(node, rule)}}
 	if last.Fate == netstack.Rejected {
 		// The kernel limits the rate of its ICMP errors, and many networks filter them.
@@ -84,7 +87,7 @@ func (c *carriage) firewallFault(j journey.Journey) finding {
 		f.code = diagnosis.PolicyDenied
 		f.summary = fmt.Sprintf("The network plugin on %s %s %s, as a network policy tells it to.", node, verb, c.packetIn(j))
 		f.fix = []diagnosis.Fix{advice(c.kubectl("", "get", "networkpolicies", "-A"), "Allow the connection in a policy. It may be one of the plugin's own kinds, which this does not list:")}
-	case last.Wrapped:
+	case last.Wrapped, stopsTunnel(j):
 		f.code = diagnosis.OverlayBlocked
 	case c.otherBackEnd(last) != "":
 		f.code = diagnosis.NodeIPTablesBackendMixed
@@ -99,9 +102,19 @@ func (c *carriage) firewallFault(j journey.Journey) finding {
 
 // stopsForwarding reports whether a rule is against forwarded traffic as such, and not against one port.
 func stopsForwarding(visit journey.Visit) bool {
-	return visit.Hook == netfilter.Forward && !slices.ContainsFunc(strings.Fields(visit.Rule.Text), func(word string) bool {
-		return strings.HasSuffix(word, "port") || strings.HasSuffix(word, "ports")
+	return visit.Hook == netfilter.Forward && !namesPort(visit.Rule)
+}
+
+// stopsTunnel reports whether a rule outside the FORWARD chain is against all that passes the overlay's device.
+func stopsTunnel(j journey.Journey) bool {
+	last := j.Last()
+	return last.Hook != netfilter.Forward && !namesPort(last.Rule) && slices.ContainsFunc([]string{last.In, last.Out}, func(device string) bool {
+		return hasPrefix(device, "flannel", "vxlan", "tunl") && hasWord(*last.Rule, device, `"`+device+`"`)
 	})
+}
+
+func namesPort(rule *netfilter.Rule) bool {
+	return hasWord(*rule, "--dport", "--sport", "--dports", "--sports", "--ports", "--ctorigdstport", "--ctreplsrcport", "dport", "sport", "proto-dst")
 }
 
 // takesAll reports whether a rule has no condition, as at the end of a list of what is allowed.

@@ -59,9 +59,33 @@ func (c *carriage) reversePath(j journey.Journey) finding {
 		summary:  fmt.Sprintf("Reverse-path filtering on %s drops the packet from %s: it arrives on %s, and the node %s.", node, source, visit.In, way),
 		evidence: append([]observation{c.citeSysctl(node, visit.Setting)}, c.citeRoute(node, source)...),
 		fix: []diagnosis.Fix{
-			onNodeFix(node, setSysctl("net.ipv4.conf."+strings.ReplaceAll(visit.In, ".", "/")+".rp_filter", "2"), "make the filter loose. %s", keepSysctl),
+			onNodeFix(node, setSysctl(reversePathKey(visit.In), "2"), "make the filter loose. %s", keepSysctl),
 			onNodeFix(node, "", "route %s by %s.", source, visit.In),
 		},
+	}
+}
+
+func reversePathKey(device string) string {
+	return "net.ipv4.conf." + strings.ReplaceAll(device, ".", "/") + ".rp_filter"
+}
+
+// mayFailReversePath reports whether a stranger is answered by another interface than it came in on, whose own filter was not seen.
+func (c *carriage) mayFailReversePath(j journey.Journey) bool {
+	if c.origin() != journey.FromOutside || j.Ending != journey.Completed || !c.from.address.Is4() {
+		return false
+	}
+	first, sysctls := j.Visits[0], c.cluster.Stack(c.start.Name).Sysctls
+	return j.Last().Out != first.In && sysctls[reversePathKey(first.In)].Value == "" && sysctls[reversePathKey("all")].Value != "2"
+}
+
+func (c *carriage) unseenReversePath(j journey.Journey) finding {
+	node, in := c.start.Name, j.Visits[0].In
+	return finding{
+		code: diagnosis.NodeRPFilter, strength: candidate, predicts: c.lost | c.noWay, subjects: []string{nodeSubject(node)},
+		summary:  fmt.Sprintf("The request comes to %s on %s and would be answered by %s, so reverse-path filtering may drop it.", node, in, j.Last().Out),
+		evidence: c.citeRoute(node, c.from.address),
+		fix:      []diagnosis.Fix{onNodeFix(node, "", "route %s by %s, or make the filter loose.", c.from.address, in)},
+		checks:   []diagnosis.Check{onNode(node, shell.Join("sysctl", reversePathKey(in), reversePathKey("all")), "shows whether that filter is strict")},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/model/journey"
 	"github.com/lasthop/lasthop/internal/model/netstack"
 	"github.com/lasthop/lasthop/internal/shell"
 )
@@ -34,7 +35,7 @@ func (c *carriage) largePackets() {
 			return
 		}
 	}
-	if c.symptoms&cutShort == 0 || slices.ContainsFunc(c.members, func(m *member) bool { return effectsOf(m.tries)&cutShort != 0 }) {
+	if c.droppedByLength() || c.symptoms&cutShort == 0 || slices.ContainsFunc(c.members, func(m *member) bool { return effectsOf(m.tries)&cutShort != 0 }) {
 		return
 	}
 	c.blame(finding{
@@ -43,6 +44,29 @@ func (c *carriage) largePackets() {
 		fix:     []diagnosis.Fix{{Text: "Lower the CNI's MTU to what the network between the nodes carries, less the overlay's headers."}},
 		checks:  c.sizeChecks(),
 	})
+}
+
+// droppedByLength finds a rule on the way that goes by a packet's size, and reports whether it has taken any.
+func (c *carriage) droppedByLength() bool {
+	if c.journeys == nil && c.cluster.Host(c.start.Name) != nil {
+		c.findJourneys()
+	}
+	j, found := find(c.journeys, func(j journey.Journey) bool {
+		rule := j.Last().Rule
+		return rule != nil && hasWord(*rule, "length", "--length") && rule.Packets > 0
+	})
+	if !found {
+		return false
+	}
+	node, rule := j.Last().Node, j.Last().Rule
+	c.blame(finding{
+		code: diagnosis.OverlayMTU, strength: suggested, predicts: cutShort | silent | c.lost&gatewayTimeout, subjects: []string{nodeSubject(node)},
+		brief:    fmt.Sprintf("the firewall of %s drops large packets", node),
+		summary:  fmt.Sprintf("The firewall of %s drops packets by their size, by a rule in chain %s. The handshake crosses, and the data does not.", node, rule.Chain),
+		evidence: []observation{c.citeRule(node, rule), cite(c.ruleSource(node, rule), "it has counted %s", count(int(rule.Packets), "packet"))},
+		fix:      []diagnosis.Fix{onNodeFix(node, c.deletion(node, rule), "delete the rule.")}, checks: c.sizeChecks(),
+	})
+	return true
 }
 
 func (c *carriage) sizeChecks() []diagnosis.Check {
@@ -71,7 +95,7 @@ func (c *carriage) tooLargeFor(peer string, pod netip.Addr) (finding, bool) {
 		return finding{}, false
 	}
 	f := finding{
-		code: diagnosis.OverlayMTU, predicts: cutShort | silent | c.lost&gatewayTimeout, subjects: []string{nodeSubject(node), nodeSubject(peer)},
+		code: diagnosis.OverlayMTU, predicts: cutShort | silent | c.lost&gatewayTimeout, subjects: []string{nodeSubject(min(node, peer)), nodeSubject(max(node, peer))},
 		brief:    fmt.Sprintf("small packets cross from %s to %s, and large ones do not", node, peer),
 		evidence: []observation{cite(device.Source, "%s on %s has the MTU %d", device.Name, node, device.MTU)},
 	}

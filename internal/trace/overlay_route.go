@@ -20,7 +20,9 @@ func (c *carriage) misrouted(j journey.Journey) finding {
 	if last.Reply && (len(j.Crossings) > 0 && last.Node != c.start.Name || c.origin() == journey.FromPod) {
 		peer = c.start.Name
 	}
-	if peer != "" && !last.Wrapped && to.IsValid() {
+	// No node has a route back for a source that a NAT rule made up.
+	madeUp := last.Reply && to != j.Visits[0].Arrived.From && c.cluster.Host(c.start.Name).Owner(to) == nil && c.cluster.Pods[to] == ""
+	if peer != "" && !last.Wrapped && to.IsValid() && !madeUp {
 		return c.routeLost(last.Node, peer, to)
 	}
 	// What is left is the address of a host: the client's, or a tunnel's far end.
@@ -69,14 +71,23 @@ func (c *carriage) routeLost(node, peer string, to netip.Addr) finding {
 			f.fix = []diagnosis.Fix{onNodeFix(node, sudo(remove), "delete that route. Then restart the network plugin's agent there, so that it writes its own again.")}
 		}
 	case link != nil && link.Up == evidence.No:
-		f.summary = fmt.Sprintf("%s is down on %s, which so has no route to %s.", device, node, podsOf(node, peer))
+		f.summary = fmt.Sprintf("%s is down on %s, so that node has no route to %s.", device, node, podsOf(node, peer))
 		f.evidence = append(f.evidence, cite(link.Source, "%s is down", device))
 		if peer == node {
 			f.fix = []diagnosis.Fix{onNodeFix(node, sudo([]string{"ip", "link", "set", device, "up"}), "bring it up.")}
 		}
+	case link != nil && peer == node:
+		if own, found := find(link.Addresses, func(p netip.Prefix) bool { return p.Contains(to) }); found {
+			f.fix = []diagnosis.Fix{onNodeFix(node, sudo([]string{"ip", "route", "add", own.Masked().String(), "dev", device}), "put the route back.")}
+		}
+	case link == nil && peer != node && c.plugin().carrier == evidence.Flannel && c.plugin().backend == "vxlan" && to.Is4() && !slices.ContainsFunc(stack.Links.Items, isVXLAN):
+		f.summary = fmt.Sprintf("%s has lost flannel's VXLAN device, and with it the route to the pods of %s.", node, peer)
+		f.evidence = append(f.evidence, cite(stack.Links.Source, "%s has no %s", node, device))
 	}
 	return f
 }
+
+func isVXLAN(link evidence.Link) bool { return link.Kind == "vxlan" || hasPrefix(link.Name, "flannel") }
 
 func podsOf(node, peer string) string {
 	if node == peer {
@@ -98,14 +109,17 @@ func (c *carriage) overrides(node string, route *evidence.Route) bool {
 	})
 }
 
-// senderCutOff finds a node whose bridge is down, so that no packet of its pods even starts.
+// senderCutOff finds a node that has lost the route to its own bridge, so that no journey from a pod even starts.
 func (c *carriage) senderCutOff() {
 	if c.origin() != journey.FromPod || !c.cluster.Routed || !c.from.address.IsValid() || c.cluster.Host(c.start.Name) == nil {
 		return
 	}
 	node := c.start.Name
-	if bridge := c.cluster.Stack(node).Link("cni0"); bridge != nil && bridge.Up == evidence.No &&
-		slices.ContainsFunc(bridge.Addresses, func(network netip.Prefix) bool { return network.Contains(c.from.address) }) {
+	bridge, route := c.cluster.Stack(node).Link("cni0"), c.cluster.Host(node).Route(c.from.address)
+	if bridge == nil || c.plugin().carrier != evidence.Flannel && !slices.ContainsFunc(bridge.Addresses, func(p netip.Prefix) bool { return p.Contains(c.from.address) }) {
+		return
+	}
+	if bridge.Up == evidence.No || route != nil && (route.Via.IsValid() || route.Type != "") {
 		c.blame(c.routeLost(node, node, c.from.address))
 	}
 }

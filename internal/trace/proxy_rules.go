@@ -85,7 +85,8 @@ func (c *carriage) proxyToBlame(j journey.Journey) bool {
 	case c.behind.complete && !c.isEndpoint(destination(first.Packet)):
 		return c.sentElsewhere(first)
 	case c.keepsStrangersAddress(j):
-		c.staleRules(cite(c.rulesSource(first.Node), "%s sends %s on to %s, and no rule masquerades it, so the reply does not come back that way", first.Node, c.to, destination(first.Packet)))
+		c.blameProxy(cite(c.rulesSource(first.Node), "%s sends %s on to %s, and no rule masquerades it", first.Node, c.to, destination(first.Packet)), false,
+			fmt.Sprintf("kube-proxy's masquerade rule is missing on %s, so the pod's reply goes straight to the client, which does not know its address.", first.Node))
 	default:
 		return false
 	}
@@ -152,8 +153,14 @@ func (c *carriage) noServiceRule(j journey.Journey) bool {
 	return true
 }
 
-// staleRules blames kube-proxy for rules that differ from the API: its absence, if it is absent.
+// staleRules blames kube-proxy for rules that differ from the API. Another node's, if they agree with it, rule out a change in between.
 func (c *carriage) staleRules(shown observation) {
+	alone := slices.ContainsFunc(c.targetsElsewhere(), func(targets []netip.AddrPort) bool { return every(targets, c.isEndpoint) })
+	c.blameProxy(shown, alone, fmt.Sprintf("kube-proxy's rules on %s differ from what the API says of %s.", c.start.Name, c.behind.service.Title()))
+}
+
+// blameProxy blames kube-proxy's rules, or its absence if it is absent.
+func (c *carriage) blameProxy(shown observation, sure bool, summary string) {
 	node, service := c.start.Name, c.behind.service
 	facts := []observation{shown, cite(c.members[0].source, "the ready endpoints are %s", listOf(c.members, func(m *member) string { return c.socketOf(m).String() }))}
 	down, isDown, restart := c.proxyFault(c.start)
@@ -163,9 +170,9 @@ func (c *carriage) staleRules(shown observation) {
 		return
 	}
 	f := finding{
-		code: diagnosis.ProxyStaleRules, strength: seenIf(c.watched != nil), predicts: c.failures(), subjects: []string{nodeSubject(node), service.Subject()},
+		code: diagnosis.ProxyStaleRules, strength: seenIf(sure || c.watched != nil), predicts: c.failures(), subjects: []string{nodeSubject(node), service.Subject()},
 		brief:    fmt.Sprintf("the rules of %s for %s are out of date", node, service.Path()),
-		summary:  fmt.Sprintf("kube-proxy's rules on %s differ from what the API says of %s.", node, service.Title()),
+		summary:  summary,
 		evidence: facts,
 		fix:      []diagnosis.Fix{advice(restart, "Restart kube-proxy on %s, so that it writes all its rules again. If they go again, look for a firewall reload that flushes them.", node)},
 	}
