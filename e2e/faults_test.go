@@ -105,6 +105,26 @@ func TestFaultListsAreSound(t *testing.T) {
 	}
 }
 
+// The manual says which codes have no real fault.
+func TestCodesBelowTheAPIHaveFaults(t *testing.T) {
+	limits, err := os.ReadFile("../docs/limits.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	produced := map[diagnosis.Code]bool{}
+	for _, name := range groups() {
+		for _, fault := range loadGroup(t, name).Faults {
+			produced[fault.Cause] = produced[fault.Cause] || !fault.OutOfSight
+		}
+	}
+	for _, entry := range diagnosis.Catalogue() {
+		below := slices.Contains([]string{"node", "proxy", "cni", "overlay", "policy", "dns", "webhook", "helm"}, entry.Code.Hop())
+		if excused := strings.Contains(string(limits), "| `"+string(entry.Code)+"` |"); below && produced[entry.Code] == excused {
+			t.Errorf("%s: it has a real fault: %v; docs/limits.md says that it has none: %v", entry.Code, produced[entry.Code], excused)
+		}
+	}
+}
+
 func TestFaults(t *testing.T) {
 	needCluster(t)
 	for _, name := range groups() {

@@ -36,7 +36,8 @@ type traceOptions struct {
 
 const traceHelp = `Follows a request hop by hop and names one root cause, with its evidence and a fix.
 
-TARGET is a URL, svc/NAME[:PORT], ingress/NAME, pod/NAME[:PORT], deploy/NAME[:PORT], dns/NAME, webhook/NAME or helm/RELEASE.
+TARGET is a URL, svc/NAME[:PORT], pod/NAME[:PORT], deploy/NAME[:PORT], ingress/NAME, httproute/NAME, dns/NAME,
+webhook/NAME, helm/RELEASE, certificate/NAME or app/NAME (Argo CD).
 It changes nothing in the cluster, but for the Jobs of --nodes, which it removes.
 kubectl's own flags work too: --kubeconfig, --cluster, --user, --as, --server, --token and the rest.
 
