@@ -251,7 +251,7 @@ func (w *walk) notReady(b *backend, m *member, f finding) finding {
 		f.brief, f.summary = m.where()+" is not ready", pod.Title()+" is not ready, so it is given no requests."
 		f.strength = suggested // a readiness gate, a startup probe or the node holds it back
 	}
-	if w.justMade(pod) {
+	if container.Readiness != "" && w.justMade(pod) {
 		f.strength, f.brief = candidate, m.where()+" is not ready yet"
 		f.summary = pod.Title() + " is not ready yet. It was made less than a minute ago, and no probe of it has failed."
 	}

@@ -33,6 +33,8 @@ func TestPodsThatWereJustMade(t *testing.T) {
 		{name: "a probe has failed", edits: slices.Concat(unready, madeAt("posts-1", "09:59:50")), more: warned("posts-1", "Unhealthy", "10:00", "Readiness probe failed: x"), want: is(diagnosis.PodNotReady)},
 		{name: "it has had its time", edits: slices.Concat(unready, madeAt("posts-1", "09:50:00")), more: elsewhere, want: is(diagnosis.PodNotReady)},
 	}))
+	run(t, []scenario{{name: "a readiness gate does not open with time", more: elsewhere, terminal: saw("503"), want: is(diagnosis.PodNotReady),
+		edits: slices.Concat([]string{postsStuck[0], "podIP: 10.1.1.1, " + isUnready}, madeAt("posts-1", "09:59:50"))}})
 	run(t, stuck(
 		scenario{name: "the agent is starting", edits: slices.Concat(withRanges, madeAt("net-alpha", "09:59:50")), more: starting, terminal: allEvents, want: undetermined()},
 		scenario{name: "the agent has had its time", edits: slices.Concat(withRanges, madeAt("net-alpha", "09:50:00")), more: starting, terminal: allEvents, want: is(diagnosis.CNIAgentDown)},
