@@ -57,6 +57,7 @@ func (c *carriage) followPackets(failing bool) {
 	}
 	if failing {
 		c.senderCutOff()
+		c.forwardingOffElsewhere()
 		c.conntrackFull()
 		c.lostOnTheWay()
 	}
@@ -74,7 +75,9 @@ func (c *carriage) findJourneys() {
 	case plugin.carrier == "" && c.anyNodeHas("cilium_host", func(link *evidence.Link) bool { return link.Up != evidence.No }):
 		c.hop("cni").unknown("Cilium carries packets in eBPF programs, which cannot be seen from here")
 	case c.to.Addr().IsValid():
-		c.journeys = c.follow(c.protocol, c.to)
+		if c.journeys = c.keptOutByRanges(); c.journeys == nil {
+			c.journeys = c.follow(c.protocol, c.to)
+		}
 	default:
 		for _, m := range c.members[:min(len(c.members), maxProbedPods)] {
 			c.journeys = append(c.journeys, c.follow(c.protocol, c.socketOf(m))...)
@@ -83,6 +86,24 @@ func (c *carriage) findJourneys() {
 	if rest := slices.DeleteFunc(slices.Clone(c.journeys), c.idleGuess); len(rest) > 0 {
 		c.journeys = rest
 	}
+}
+
+// keptOutByRanges returns the journeys to a load balancer's own address, if its source ranges end them all. Its NodePort knows none.
+func (c *carriage) keptOutByRanges() []journey.Journey {
+	if c.door == nil || !c.door.balanced || c.start == nil {
+		return nil
+	}
+	address := c.failingAddress()
+	own, _ := find(c.client.Addresses, func(p netip.Prefix) bool { return p.Contains(address) })
+	packet := netstack.Packet{Protocol: c.protocol, From: cmp.Or(c.from.address, own.Addr()), To: address, ToPort: c.url.Port}
+	if !packet.From.IsValid() || !address.IsValid() {
+		return nil
+	}
+	journeys := c.cluster.Follow(c.start.Name, journey.FromOutside, packet)
+	if !every(journeys, func(j journey.Journey) bool { return limitsSources(j.Last().Rule) }) {
+		return nil
+	}
+	return journeys
 }
 
 // idleGuess reports whether a journey ends, by a guess, at a rule that has never taken a packet.

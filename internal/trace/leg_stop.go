@@ -29,7 +29,7 @@ func (c *carriage) judgeJourney(j journey.Journey) {
 	case j.Ending == journey.Stopped && last.Rule != nil:
 		f = c.firewallFault(j)
 	case last.Fate == netstack.NotForwarding:
-		f = c.forwardingOff(last)
+		f = c.forwardingOff(last.Node, last.Setting)
 	case last.Fate == netstack.ReversePath:
 		f = c.reversePath(j)
 	case j.Ending == journey.Misrouted, last.Fate == netstack.NoRoute:

@@ -8,6 +8,7 @@ import (
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/model/journey"
+	"github.com/lasthop/lasthop/internal/model/netfilter"
 )
 
 // suspects lists what may stop a connection that starts inside the cluster, where nothing was found.
@@ -76,6 +77,9 @@ func (c *carriage) nodeChecks(nodes ...string) []diagnosis.Check {
 		}) && !c.asked(evidence.Inspect{Node: node, Part: evidence.NetworkPart})
 	})
 	for _, node := range unseen {
+		if stack := c.cluster.Stack(node); stack.Link("kube-ipvs0") != nil && stack.Rulesets[netfilter.IPVS] == nil && c.cluster.Host(node) != nil {
+			checks = append(checks, onNode(node, "sudo ipvsadm -Ln", "shows where IPVS sends the request; add it to this trace with -f"))
+		}
 		checks = append(checks, c.check(evidence.Inspect{Node: node, Part: evidence.NetworkPart}, "saves the node's rules and routes; add the file to this trace with -f"))
 	}
 	if len(unseen) == 0 {

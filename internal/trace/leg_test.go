@@ -118,3 +118,41 @@ func TestCacheAtTheClusterIP(t *testing.T) {
 		terminal: lookedUp(name, "timeout") + inside("alpha") + inside("beta", cache...), want: undetermined(),
 	}})
 }
+
+func TestWaysIn(t *testing.T) {
+	const everyAddress = "-A KUBE-SERVICES -m addrtype --dst-type LOCAL -j KUBE-NODEPORTS"
+	second := []string{"scope global ens3\n", "scope global ens3\n    inet 192.0.2.1/24 scope global ens3\n", everyAddress, "-A KUBE-SERVICES -d 192.0.2.1/32 -j KUBE-NODEPORTS"}
+	balanced := []string{"type: NodePort", "type: LoadBalancer", "nodePort: 31443}]\n", "nodePort: 31443}]\n  status: {loadBalancer: {ingress: [{ip: 10.0.0.200}]}}\n"}
+	ranges := func(allowed string) string {
+		edits := append(rules("filter", ":KUBE-PROXY-FIREWALL - [0:0]", "-A FORWARD -j KUBE-PROXY-FIREWALL", "-A KUBE-PROXY-FIREWALL -d 10.0.0.200/32 -p tcp --dport 80 -j DROP"),
+			everyAddress, "-A KUBE-SERVICES -s "+allowed+" -d 10.0.0.200/32 -p tcp --dport 80 -j KUBE-EXT-GATE\n"+everyAddress)
+		return clientAddress + "$ cat /etc/hosts\n10.0.0.200 blog.test\n" + curl("blog.test", "timeout") + inside("alpha", edits...) + inside("beta", edits...)
+	}
+	forwarding := func(node, value string) string {
+		return saw("timeout") + afterwards(node, "sysctl net.ipv4.ip_forward", "net.ipv4.ip_forward = "+value)
+	}
+	run(t, []scenario{
+		{name: "NodePorts are served at a second address only", terminal: onAlpha("refused", second...), want: confirmed(diagnosis.NodePortNotServed, "192.0.2.1")},
+		{name: "outside the source ranges", edits: balanced, target: "http://blog.test", terminal: ranges("192.0.2.0/24"), want: is(diagnosis.NodePortFiltered, "loadBalancerSourceRanges")},
+		{name: "inside them", edits: balanced, target: "http://blog.test", terminal: ranges("10.0.0.0/24"), want: undetermined()},
+		{name: "forwarding is off, and nothing else was seen", terminal: forwarding("beta", "0"), want: is(diagnosis.NodeIPForwardOff, "beta")},
+		{name: "it is on", terminal: forwarding("beta", "1"), want: undetermined()},
+	})
+}
+
+func TestIPVSMode(t *testing.T) {
+	node := func(name, server string) string {
+		text := inside(name, "4: cni0", "9: kube-ipvs0: <BROADCAST,NOARP> mtu 1500 qdisc noop state DOWN\n    inet 10.2.0.80/32 scope global kube-ipvs0\n4: cni0",
+			"-j KUBE-EXT-GATE", "-j MARK --set-xmark 0x4000/0x4000")
+		if server == "" {
+			return text
+		}
+		return text + afterwards(name, "ipvsadm -Ln", "IP Virtual Server version 1.2.1 (size=4096)", "Prot LocalAddress:Port Scheduler Flags",
+			"  -> RemoteAddress:Port           Forward Weight ActiveConn InActConn", "TCP  10.0.0.1:31080 rr", "  -> "+server+"    Masq    1      0          0")
+	}
+	run(t, []scenario{
+		{name: "healthy", terminal: saw("timeout") + node("alpha", "10.1.2.1:8000") + node("beta", ""), want: undetermined()},
+		{name: "the table was not seen", terminal: saw("timeout") + node("alpha", "") + node("beta", ""), want: undetermined("ipvsadm")},
+		{name: "an old server", terminal: saw("timeout") + node("alpha", "10.1.2.77:8000") + node("beta", ""), want: is(diagnosis.ProxyStaleRules)},
+	})
+}

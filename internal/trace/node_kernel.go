@@ -31,14 +31,36 @@ func setSysctl(key, value string) string { return shell.Join("sudo", "sysctl", "
 
 const keepSysctl = "Put it in /etc/sysctl.d too, and look there for what set it."
 
-func (c *carriage) forwardingOff(visit journey.Visit) finding {
-	node := visit.Node
+func (c *carriage) forwardingOff(node, key string) finding {
 	return finding{
 		code: diagnosis.NodeIPForwardOff, strength: seen, predicts: c.lost | c.noWay, subjects: []string{nodeSubject(node)},
 		brief:    node + " does not forward packets",
 		summary:  fmt.Sprintf("IP forwarding is off on %s, so it passes no packet on to a pod or from one.", node),
-		evidence: []observation{c.citeSysctl(node, visit.Setting)},
-		fix:      []diagnosis.Fix{onNodeFix(node, setSysctl(visit.Setting, "1"), "turn it on. %s", keepSysctl)},
+		evidence: []observation{c.citeSysctl(node, key)},
+		fix:      []diagnosis.Fix{onNodeFix(node, setSysctl(key, "1"), "turn it on. %s", keepSysctl)},
+	}
+}
+
+// forwardingOffElsewhere judges, by the setting alone, a node that must forward the packet and through which it could not be walked.
+func (c *carriage) forwardingOffElsewhere() {
+	const key = "net.ipv4.ip_forward"
+	if c.start == nil || cmp.Or(c.to.Addr(), c.from.address).Is6() || c.plugin().eBPF {
+		return
+	}
+	for _, node := range c.nodes {
+		walked := slices.ContainsFunc(c.journeys, func(j journey.Journey) bool {
+			return slices.ContainsFunc(j.Request(), func(visit journey.Visit) bool { return visit.Node == node })
+		})
+		toOwnPod := slices.ContainsFunc(c.members, func(m *member) bool { return m.node == node && m.pod != nil && !m.hostNetwork() })
+		forwards := toOwnPod
+		if node == c.start.Name {
+			forwards = c.origin() != journey.FromNode && len(c.far()) > 0 || c.origin() == journey.FromOutside && toOwnPod
+		}
+		if !walked && forwards && c.cluster.Stack(node).Sysctls[key].Value == "0" {
+			f := c.forwardingOff(node, key)
+			f.strength = suggested
+			c.blame(f)
+		}
 	}
 }
 

@@ -25,6 +25,11 @@ func isKubeProxys(rule *netfilter.Rule) bool {
 	return rule.Table == "kube-proxy" || hasPrefix(rule.Chain, "KUBE-SERVICES", "KUBE-EXTERNAL-SERVICES", "KUBE-PROXY-FIREWALL", "KUBE-FW-", "KUBE-SOURCE-RANGES")
 }
 
+// limitsSources reports whether a rule is kube-proxy's rendering of loadBalancerSourceRanges.
+func limitsSources(rule *netfilter.Rule) bool {
+	return rule != nil && isKubeProxys(rule) && hasPrefix(rule.Chain, "KUBE-PROXY-FIREWALL", "KUBE-FW-", "KUBE-SOURCE-RANGES", "firewall")
+}
+
 // judgeKubeProxy finds what is wrong with kube-proxy on the first node, by the API alone.
 func (c *carriage) judgeKubeProxy() {
 	if !c.throughService() || c.start == nil || len(c.members) == 0 {
@@ -103,11 +108,15 @@ func (c *carriage) droppedByProxy(visit journey.Visit) {
 	service, shown := c.behind.service, c.citeRule(visit.Node, visit.Rule)
 	external := !slices.Contains(service.ClusterIPs, c.to.Addr())
 	switch {
-	case hasPrefix(visit.Rule.Chain, "KUBE-PROXY-FIREWALL", "KUBE-FW-", "KUBE-SOURCE-RANGES", "firewall"):
+	case limitsSources(visit.Rule):
+		client := "the client"
+		if visit.Arrived.From.IsValid() {
+			client = visit.Arrived.From.String()
+		}
 		c.blame(finding{
 			code: diagnosis.NodePortFiltered, strength: seen, predicts: c.lost, subjects: []string{service.Subject()}, evidence: []observation{shown},
-			brief:   fmt.Sprintf("%s is not in loadBalancerSourceRanges", c.clientAddress()),
-			summary: fmt.Sprintf("The loadBalancerSourceRanges of %s do not hold %s, so %s drops the request.", service.Title(), c.clientAddress(), visit.Node),
+			brief:   fmt.Sprintf("%s is not in loadBalancerSourceRanges", client),
+			summary: fmt.Sprintf("The loadBalancerSourceRanges of %s do not hold %s, so %s drops the request.", service.Title(), client, visit.Node),
 			fix:     []diagnosis.Fix{change(&service.Meta, c.on(service.Ref, "edit"), "Add the client's network to loadBalancerSourceRanges.")},
 		})
 	case c.behind.servesOn(visit.Node) || visit.Fate == netstack.Rejected:
@@ -132,9 +141,7 @@ func (c *carriage) noServiceRule(j journey.Journey) bool {
 		c.keptFromProxy(j.Visits[0], &rule)
 		return true
 	}
-	primary := netip.AddrPortFrom(ofFamily(c.start.Internal, c.to.Addr()), c.to.Port())
-	servedThere := int(c.to.Port()) == c.behind.port.NodePort && primary != c.to &&
-		slices.ContainsFunc(c.follow(c.protocol, primary), func(j journey.Journey) bool { return len(j.Visits) > 0 && translated(j.Visits[0]) })
+	primary, servedThere := c.servedElsewhere()
 	if !servedThere {
 		c.staleRules(cite(c.rulesSource(node), "no rule of %s sends %s on to a pod", node, c.to))
 		return true
@@ -145,12 +152,32 @@ func (c *carriage) noServiceRule(j journey.Journey) bool {
 		summary:  fmt.Sprintf("kube-proxy on %s serves NodePort %d at %s, and not at %s.", node, c.to.Port(), primary.Addr(), c.to.Addr()),
 		evidence: []observation{cite(c.rulesSource(node), "the rules of %s send %s on to a pod, and leave %s alone", node, primary, c.to)},
 		fix: []diagnosis.Fix{
-			advice(c.walk.request(c.url, primary.Addr()), "Use the node's primary address."),
+			advice(c.walk.request(c.url, primary.Addr()), "Use that address."),
 			advice(c.kubectl("kube-system", "edit", "configmap/kube-proxy"), "Add the network of %s to kube-proxy's nodePortAddresses, and restart kube-proxy. Its nftables and IPVS modes never serve loopback.", c.to.Addr()),
 		},
 		verify: c.walk.request(c.url, primary.Addr()),
 	})
 	return true
+}
+
+// servedElsewhere finds another address of the first node at which the NodePort is served.
+func (c *carriage) servedElsewhere() (netip.AddrPort, bool) {
+	if int(c.to.Port()) != c.behind.port.NodePort {
+		return netip.AddrPort{}, false
+	}
+	addresses := slices.Clone(c.start.Internal)
+	for _, link := range c.cluster.Stack(c.start.Name).Links.Items {
+		for _, own := range link.Addresses {
+			addresses = append(addresses, own.Addr())
+		}
+	}
+	address, found := find(addresses, func(address netip.Addr) bool {
+		return address.Is4() == c.to.Addr().Is4() && address.IsGlobalUnicast() && address != c.to.Addr() &&
+			slices.ContainsFunc(c.follow(c.protocol, netip.AddrPortFrom(address, c.to.Port())), func(j journey.Journey) bool {
+				return len(j.Visits) > 0 && translated(j.Visits[0])
+			})
+	})
+	return netip.AddrPortFrom(address, c.to.Port()), found
 }
 
 // staleRules blames kube-proxy for rules that differ from the API. Another node's, if they agree with it, rule out a change in between.
