@@ -92,7 +92,7 @@ func (w *walk) describeHTTPRule(v *gatewayView, c gateway.Candidate, goes string
 	if len(v.caveats) > 0 {
 		v.step.detail += "; " + strings.Join(v.caveats, "; ")
 	}
-	if (len(v.caveats) > 0 || c.Obstacle != nil) && !every(w.tries, ending(served)) && w.worksFrom == nil || len(v.route.Doubts) > 0 {
+	if (len(v.caveats) > 0 || c.Obstacle != nil) && !every(w.tries, ending(served)) && w.worksFrom == nil || len(v.route.Opaque) > 0 {
 		v.step.status = diagnosis.StatusUnknown
 	}
 }
@@ -131,7 +131,7 @@ func (w *walk) judgeFilters(v *gatewayView, c gateway.Candidate, filtered gatewa
 			}
 		}
 		v.caveats = append(v.caveats, name+" is not evaluated")
-		v.route.Middlewares, v.route.Doubts = append(v.route.Middlewares, name), append(v.route.Doubts, name)
+		v.route.Opaque = append(v.route.Opaque, name)
 		w.leads = append(w.leads, diagnosis.Check{Where: onClient, Command: w.on(look, "get", "-o", "yaml"), Why: "shows " + name + ", which may refuse or change the request"})
 	}
 	return true

@@ -187,7 +187,7 @@ func (w *walk) gatewayCaveats(v *gatewayView, c gateway.Candidate) {
 		w.doubt(suggested)
 	case v.point != nil && traefik.Settings["entrypoints."+v.point.Name+".http.middlewares"] != "":
 		note("the middlewares of entry point " + v.point.Name + " are not evaluated")
-		v.route.Middlewares = append(v.route.Middlewares, v.point.Name)
+		v.route.Opaque = append(v.route.Opaque, v.point.Name)
 	}
 	if !v.tied && v.meta != nil && v.traefik == nil {
 		w.doubt(suggested)

@@ -84,6 +84,9 @@ func (w *walk) judgeRivalRules(v *gatewayView, c gateway.Candidate) {
 		})
 		w.doubt(suggested)
 	}
+	if !w.target.IsURL() { // the request was made up for this very rule
+		return
+	}
 	for _, miss := range v.nearestMisses() {
 		if near := miss.Nearness > 0 || v.sharedStart(miss) > 2; near && miss.Fits != evidence.Unknown && (!tied || !sameHTTPRule(miss, twin)) {
 			w.dismiss(v.ruleTitle(miss), v.whyMissed(miss))
