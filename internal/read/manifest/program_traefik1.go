@@ -53,12 +53,12 @@ func traefik1Flags(program *evidence.Program, words []string, expand *strings.Re
 				value = expand.Replace(words[i+1])
 			}
 		}
-		switch key = strings.ToLower(key); {
-		case key == "c":
+		switch key = strings.ToLower(key); key {
+		case "c":
 			keepTraefik1Setting(settings, "configfile", value)
-		case key == "entrypoints":
+		case "entrypoints":
 			keepTraefik1EntryPoint(settings, value)
-		case key == "defaultentrypoints", key == "kubernetes.namespaces":
+		case "defaultentrypoints", "kubernetes.namespaces":
 			keepTraefik1Setting(settings, key, strings.TrimPrefix(settings[traefik1Prefix+key]+","+value, ","))
 		default:
 			keepTraefik1Setting(settings, key, value)
