@@ -27,7 +27,8 @@ limit() {
   exec 4<&0
   "$@" <&4 &
   worker=$!
-  (trap 'kill $!; wait; exit' TERM; sleep "$seconds" & wait; kill $worker) >/dev/null 2>&1 &
+  # A sleep that is not yet past its fork still has this trap, and would swallow a TERM.
+  (trap 'kill -9 $!; wait; exit' TERM; sleep "$seconds" & wait; kill $worker) >/dev/null 2>&1 &
   wait $worker 2>/dev/null
   kill $! 2>/dev/null
   wait 2>/dev/null

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/model/netfilter"
@@ -115,5 +116,19 @@ func TestFileStaysInTheCurrentFolder(t *testing.T) {
 		if got := FileFor(node); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+// A command that ends at once stops the timer while that is still being started.
+func TestLimitEndsWithItsCommand(t *testing.T) {
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip("there is no sh")
+	}
+	start := time.Now()
+	if err := exec.CommandContext(t.Context(), "sh", "-c", prelude+strings.Repeat("limit 60 sh -c :\n", 100)+"exit 0").Run(); err != nil {
+		t.Fatal(err)
+	}
+	if time.Since(start) >= time.Minute {
+		t.Error("it waited for its timer")
 	}
 }
