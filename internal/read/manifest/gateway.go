@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/lasthop/lasthop/internal/evidence"
@@ -148,10 +149,134 @@ func readReferenceGrant(into *evidence.Evidence, meta evidence.Meta, body *refer
 	into.Grants.Put(grant)
 }
 
+type httpRouteParent struct {
+	gatewayReference
+	SectionName string
+	Port        int
+}
+
+func (p httpRouteParent) parent(namespace string) evidence.RouteParent {
+	return evidence.RouteParent{Reference: p.project(evidence.GatewayGroup, evidence.KindGateway, namespace), Section: p.SectionName, Port: p.Port}
+}
+
+type httpValueMatches []struct{ Type, Name, Value string }
+
+func (matches httpValueMatches) project() []evidence.ValueMatch {
+	var kept []evidence.ValueMatch
+	for _, raw := range matches {
+		match := evidence.ValueMatch{Name: raw.Name}
+		switch raw.Type {
+		case "", "Exact":
+			match.Digest = evidence.ValueDigest(raw.Value)
+		case "RegularExpression":
+			match.Pattern = raw.Value
+		}
+		kept = append(kept, match)
+	}
+	return kept
+}
+
+type httpURLChange struct {
+	Scheme, Hostname string
+	Port, StatusCode int
+	Path             *struct{ Type, ReplaceFullPath, ReplacePrefixMatch string }
+}
+
+type httpFilters []struct {
+	Type                        string
+	RequestRedirect, URLRewrite *httpURLChange
+	ExtensionRef                *gatewayReference
+}
+
+func (filters httpFilters) project(namespace string) []evidence.HTTPFilter {
+	var kept []evidence.HTTPFilter
+	for _, raw := range filters {
+		change := cmp.Or(raw.RequestRedirect, raw.URLRewrite, &httpURLChange{})
+		filter := evidence.HTTPFilter{Type: raw.Type, Scheme: change.Scheme, Host: change.Hostname, Port: change.Port, Code: change.StatusCode}
+		if change.Path != nil {
+			path, _, _ := strings.Cut(cmp.Or(change.Path.ReplaceFullPath, change.Path.ReplacePrefixMatch), "?")
+			filter.Path, filter.PrefixOnly = evidence.Known(path), change.Path.Type == "ReplacePrefixMatch"
+		}
+		if raw.ExtensionRef != nil {
+			filter.Extension = raw.ExtensionRef.project("", "", namespace)
+		}
+		kept = append(kept, filter)
+	}
+	return kept
+}
+
+type httpRouteRule struct {
+	Matches []struct {
+		Path                 struct{ Type, Value string }
+		Method               string
+		Headers, QueryParams httpValueMatches
+	}
+	Filters     httpFilters
+	BackendRefs []struct {
+		gatewayReference
+		Port    int
+		Weight  *int32
+		Filters httpFilters
+	}
+}
+
+func (r httpRouteRule) project(namespace string) evidence.HTTPRule {
+	rule := evidence.HTTPRule{Filters: r.Filters.project(namespace)}
+	for _, raw := range r.Matches {
+		rule.Matches = append(rule.Matches, evidence.HTTPMatch{
+			PathType: cmp.Or(raw.Path.Type, evidence.PathPrefix), Path: cmp.Or(raw.Path.Value, "/"),
+			Method: raw.Method, Headers: raw.Headers.project(), Query: raw.QueryParams.project(),
+		})
+	}
+	if len(rule.Matches) == 0 {
+		rule.Matches = []evidence.HTTPMatch{{PathType: evidence.PathPrefix, Path: "/"}}
+	}
+	for _, raw := range r.BackendRefs {
+		backend := evidence.HTTPBackend{Reference: raw.project("", evidence.KindService, namespace), Port: raw.Port, Weight: 1, Filters: raw.Filters.project(namespace)}
+		if raw.Weight != nil {
+			backend.Weight = int(*raw.Weight)
+		}
+		rule.Backends = append(rule.Backends, backend)
+	}
+	return rule
+}
+
 type httpRouteBody struct {
-	Spec struct{ Hostnames []string } `json:"spec"`
+	gatewayGeneration
+	Spec struct {
+		ParentRefs []httpRouteParent
+		Hostnames  []string
+		Rules      []httpRouteRule
+	}
+	Status struct {
+		Parents []struct {
+			ParentRef  httpRouteParent
+			Conditions gatewayConditions
+		}
+	}
 }
 
 func readHTTPRoute(into *evidence.Evidence, meta evidence.Meta, body *httpRouteBody) {
-	into.CustomRoutes.Put(&evidence.CustomRoute{Meta: meta, Hosts: body.Spec.Hostnames})
+	route := &evidence.HTTPRoute{Meta: meta, Hosts: body.Spec.Hostnames}
+	for _, raw := range body.Spec.ParentRefs {
+		route.Parents = append(route.Parents, raw.parent(meta.Namespace))
+	}
+	for _, status := range body.Status.Parents {
+		about := status.ParentRef.parent(meta.Namespace)
+		at := slices.IndexFunc(route.Parents, func(p evidence.RouteParent) bool {
+			return p.Reference == about.Reference && p.Section == about.Section && p.Port == about.Port
+		})
+		// An earlier controller's entry may have been left beside the present one's.
+		if at >= 0 && (route.Parents[at].Status == nil || route.Parents[at].Status.Stale()) {
+			route.Parents[at].Status = status.Conditions.project(body.gatewayGeneration)
+		}
+	}
+	rules := body.Spec.Rules
+	if len(rules) == 0 {
+		rules = []httpRouteRule{{}}
+	}
+	for _, raw := range rules {
+		route.Rules = append(route.Rules, raw.project(meta.Namespace))
+	}
+	into.HTTPRoutes.Put(route)
 }
