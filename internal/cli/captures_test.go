@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -13,9 +12,6 @@ import (
 
 // captureFolder holds the output of standard commands on the test cluster, one archive for each injected fault.
 const captureFolder = "../../../shared/captures"
-
-// outOfSight are the faults in a route of another kind. They must be undetermined, and not misnamed.
-var outOfSight = []string{"route-in-other-namespace"}
 
 func TestCaptures(t *testing.T) {
 	wants, _ := filepath.Glob(filepath.Join(captureFolder, "*.want.json"))
@@ -36,7 +32,6 @@ func TestCaptures(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			want.OutOfSight = slices.Contains(outOfSight, filepath.Base(stem))
 			run(append(want.Args, "-f", stem+".tar.gz", "-o", "json")...).judge(t, want.Want)
 		})
 	}
