@@ -14,9 +14,7 @@ import (
 func (w *walk) obstacle(r *routed, obstacle routing.Obstacle) finding {
 	f := finding{strength: seenIf(!obstacle.Unsure && r.route.Unsure == ""), subjects: subjectsOf(r.route)}
 	predicts, note := r.dropped()
-	if other, has := any(w).(interface {
-		otherObstacle(*routed, routing.Obstacle, *finding) bool
-	}); !has || !other.otherObstacle(r, obstacle, &f) {
+	if !w.otherObstacle(r, obstacle, &f) {
 		w.wordObstacle(r, obstacle, &f)
 	}
 	if obstacle.Kind == routing.MiddlewareMissing || obstacle.Kind == routing.ServiceMissing { // its certificate is loaded all the same

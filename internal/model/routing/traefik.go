@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -201,11 +200,12 @@ func (t Traefik) BackendTLS(route Route, service *evidence.Service, port evidenc
 }
 
 // Precedence settles a tie between the routers of two providers, as Traefik does since 3.7. The higher wins.
+// It must be set: the default order that Traefik documents is never applied.
 func (t Traefik) Precedence(provider string) int {
 	if !t.since(3, 7) {
 		return 0
 	}
-	order := splitList(strings.ToLower(cmp.Or(t.Settings["providers.precedence"], "kubernetesgateway,kubernetescrd,kubernetes")))
+	order := splitList(strings.ToLower(t.Settings["providers.precedence"]))
 	slices.Reverse(order)
 	return 1 + slices.Index(order, strings.TrimSuffix(strings.TrimPrefix(provider, "providers."), "ingress"))
 }
