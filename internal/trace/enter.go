@@ -28,6 +28,10 @@ func (w *walk) enter(door *entry, name *naming) *backend {
 		door.step.unknown("%s is an external IP of %s, which something must route to a node", name.first(), door.service.Title())
 	}
 	if door.service != nil {
+		// Cilium serves a Gateway's Service in the node itself, with no pod behind it.
+		if _, ofGateway := madeFor(&door.service.Meta); ofGateway && door.service.Selector.Known && len(door.service.Selector.Value) == 0 && w.throughGatewayAlone(door) {
+			return nil
+		}
 		door.behind = w.serviceHop(door.service, door.port, front)
 	} else {
 		door.behind = w.backendOf(door.pods, door.podPort, front)

@@ -27,6 +27,8 @@ func (in *inquiry) traceHTTPRoute(ref evidence.Ref) ([]*walk, error) {
 			if len(rule.Matches) > 0 && len(walks) < maxWalks {
 				w := in.newWalk(evidence.URL{})
 				w.traceHTTPRule(route, parent, rule.Matches[0])
+				w.endTLS()
+				w.knowArgoServer()
 				walks = append(walks, w)
 			}
 		}

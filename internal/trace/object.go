@@ -198,6 +198,7 @@ func (in *inquiry) traceIngress(ref evidence.Ref) ([]*walk, error) {
 		url := evidence.URL{Host: strings.Replace(cmp.Or(rule.Host, anyHost), "*", "lasthop", 1), Path: cmp.Or(rule.Path, "/")}
 		w := in.newWalk(url)
 		w.traceRule(ingress)
+		w.knowArgoServer()
 		walks = append(walks, w)
 	}
 	return walks, nil

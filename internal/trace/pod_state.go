@@ -84,6 +84,10 @@ func (w *walk) podFault(b *backend, m *member) (finding, bool) {
 	}
 	switch pod.State {
 	case evidence.PodUnschedulable, evidence.PodPending:
+		if conflict, found := w.hostPortConflict(pod); found {
+			conflict.predicts = f.predicts
+			return conflict, true
+		}
 		w.unscheduled(pod, &f)
 	case evidence.PodImageFailing:
 		w.imageFailing(pod, &f)

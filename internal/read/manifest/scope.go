@@ -54,7 +54,10 @@ func (d *Decoder) mayBeFiltered(items []*evidence.Meta) bool {
 		if item.Form != evidence.Stored {
 			return true
 		}
-		maps.DeleteFunc(common, func(key, value string) bool { return item.Labels[key] != value })
+		maps.DeleteFunc(common, func(key, value string) bool {
+			own, has := item.Labels[key]
+			return !has || own != value
+		})
 		node := ""
 		if pod := d.Into.Pods.Get(item.Ref); pod != nil {
 			node = pod.Node

@@ -66,6 +66,7 @@ var requestCases = map[string]string{
 	"$ wget -S a\n" + busyboxConnecting + "  HTTP/1.1 503 Service Unavailable\n  Server: x":                                                              "direct 10.1.0.1:80 answered 503",
 	"$ wget --spider a\n" + busyboxConnecting + "remote file exists":                                                                                     "direct 10.1.0.1:80 answered 200",
 	"$ wget -qO- 10.1.0.1:81\nwget: can't connect to remote host (10.1.0.1): Connection refused":                                                         "direct 10.1.0.1:81 refused 0",
+	"$ timeout 3 wget -qO- 10.1.0.1\ncommand terminated with exit code 143":                                                                              "direct 10.1.0.1:80 timed-out 0",
 	"$ wget -qO - --timeout=2 10.1.0.1\nwget: download timed out":                                                                                        "direct 10.1.0.1:80 timed-out 0",
 	"$ wget a\nwget: bad address 'a'":                                                                                                                    "direct invalid IP:80 unresolved 0",
 	"$ wget a\nConnecting to 10.9.0.1:3128... failed: Connection refused.":                                                                               "proxy invalid IP:80 proxy-failed 0",

@@ -99,7 +99,8 @@ func parseWgetOutput(r *run, port int) *exchange {
 			e.status, e.header, e.failure, e.line = http.StatusOK, http.Header{}, "", line.number
 		}
 	}
-	if !e.decided() && tellsConnected && r.interrupted() {
+	// busybox does not say how far it got, and a failure must not pass for no request at all.
+	if !e.decided() && r.interrupted() && (tellsConnected || connections == 1 || strings.Contains(r.command, "timeout ")) {
 		e.failure = wgetFailure("wget: timed out", e.connected)
 	}
 	if e.viaProxy {
