@@ -119,7 +119,7 @@ func (w *walk) check(question evidence.Question, why string) diagnosis.Check {
 	case evidence.NameSettings:
 		check = w.runAt(q.Of, "cat /etc/resolv.conf", why)
 	case evidence.Ping:
-		check = w.runAt(q.From, shell.Join("ping", "-c2", q.To.String()), why)
+		check = w.runAt(q.From, pingCommand(q), why)
 	case evidence.Resolve:
 		check.Command = shell.Join("getent", "ahosts", q.Name)
 	case evidence.Surroundings:
@@ -155,6 +155,18 @@ func (w *walk) runAt(at evidence.Vantage, command, why string) diagnosis.Check {
 		command = w.on(at.Ref, "exec", "--") + " " + command
 	}
 	return diagnosis.Check{Where: onClient, Command: command, Why: why}
+}
+
+func pingCommand(ping evidence.Ping) string {
+	const headers4, headers6 = 28, 48
+	switch {
+	case ping.Size <= smallPing:
+		return shell.Join("ping", "-c2", ping.To.String())
+	case ping.To.Is6():
+		return shell.Join("ping", "-c2", "-M", "do", "-s", strconv.Itoa(ping.Size-headers6), ping.To.String())
+	default:
+		return shell.Join("ping", "-c2", "-M", "do", "-s", strconv.Itoa(ping.Size-headers4), ping.To.String())
+	}
 }
 
 func queryCommand(query evidence.Query) string {

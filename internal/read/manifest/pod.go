@@ -163,7 +163,7 @@ func readWorkload(into *evidence.Evidence, meta evidence.Meta, body *workloadBod
 		workload.Replicas = evidence.Known(*wanted)
 	}
 	if failure := body.Status.Conditions.of("ReplicaFailure"); failure.Status == "True" {
-		workload.CreateFailure = redact.Text(failure.Message)
+		workload.CreateFailure = recognise.EventMessage("FailedCreate", failure.Message)
 	}
 	into.Workloads.Put(workload)
 }
