@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
 	"github.com/lasthop/lasthop/internal/model/journey"
 	"github.com/lasthop/lasthop/internal/model/netstack"
-	"github.com/lasthop/lasthop/internal/shell"
 )
 
 const vxlanHeaders = 50
@@ -72,9 +70,8 @@ func (c *carriage) droppedByLength() bool {
 func (c *carriage) sizeChecks() []diagnosis.Check {
 	m, _ := find(c.members, func(m *member) bool { return m.node == c.far()[0] })
 	if device := c.deviceToward(c.socketOf(m).Addr()); device != nil {
-		const headers = 28
-		to := c.socketOf(m).Addr().String()
-		command := shell.Join("ping", "-c2", to) + "; " + shell.Join("ping", "-c2", "-M", "do", "-s", strconv.Itoa(device.MTU-headers), to)
+		to := c.socketOf(m).Addr()
+		command := pingCommand(evidence.Ping{To: to}) + "; " + pingCommand(evidence.Ping{To: to, Size: device.MTU})
 		return []diagnosis.Check{onNode(c.start.Name, command, "shows whether small packets cross where full ones do not")}
 	}
 	return c.nodeChecks(c.start.Name)
