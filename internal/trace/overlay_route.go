@@ -22,13 +22,17 @@ func (c *carriage) misrouted(j journey.Journey) finding {
 	}
 	// No node has a route back for a source that a NAT rule made up.
 	madeUp := last.Reply && to != j.Visits[0].Arrived.From && c.cluster.Host(c.start.Name).Owner(to) == nil && c.cluster.Pods[to] == ""
-	if peer != "" && !last.Wrapped && to.IsValid() && !madeUp {
-		return c.routeLost(last.Node, peer, to)
+	forPod := peer != "" && !last.Wrapped && to.IsValid() && !madeUp
+	// Networks overlap where a pod's packet goes to the node's own wire, or a host's into the pod network.
+	ontoWire := slices.ContainsFunc(c.interfacesOf(c.nodeCalled(last.Node)), func(n nic) bool { return n.name == last.Out && n.address.Contains(to) })
+	if forPod && ontoWire || !forPod && (last.Wrapped || last.Reply && c.origin() == journey.FromOutside) {
+		if overlap, found := c.networkOverlap(to); found {
+			overlap.predicts, overlap.evidence = c.lost|c.noWay, append(overlap.evidence, c.citeRoute(last.Node, to)...)
+			return overlap
+		}
 	}
-	// What is left is the address of a host: the client's, or a tunnel's far end.
-	if overlap, found := c.networkOverlap(to); found && (last.Wrapped || last.Reply && c.origin() == journey.FromOutside) {
-		overlap.predicts, overlap.evidence = c.lost|c.noWay, append(overlap.evidence, c.citeRoute(last.Node, to)...)
-		return overlap
+	if forPod {
+		return c.routeLost(last.Node, peer, to)
 	}
 	if last.Wrapped && last.Route != nil && last.Route.Type != "" {
 		f := c.routeLost(last.Node, j.Crossings[len(j.Crossings)-1].To, to)
