@@ -23,6 +23,8 @@ type backend struct {
 
 	// scheme is what is spoken to the pods, and is empty if that may not be HTTP.
 	scheme string
+	// host and path are what the pods are asked for, where a controller changes the request's.
+	host, path string
 	// forwarded says that the client's own request comes by a port-forward.
 	forwarded bool
 	// router is set if the pods are an ingress controller.
@@ -97,6 +99,7 @@ func (b *backend) forward(w *walk, m *member) evidence.Aim {
 	}
 	aim := w.aim(evidence.ViaForward)
 	aim.Into, aim.Port, aim.Scheme = m.ref, m.port, b.scheme
+	aim.Host, aim.Path = cmp.Or(b.host, aim.Host), cmp.Or(b.path, aim.Path)
 	return aim
 }
 

@@ -52,6 +52,15 @@ func (w *walk) gatewayObstacle(v *gatewayView, c gateway.Candidate) {
 	case kind == gateway.ParentAbsent && obstacle.Unsure && v.nearGateway(c.Parent.Ref) == nil:
 		v.caveats = append(v.caveats, c.Parent.Title()+" was not seen")
 		w.need(evidence.Just(c.Parent.Ref))
+		if !w.seemsOrphaned(v, c) {
+			return
+		}
+		f.brief = fmt.Sprintf("%s names %s, which does not seem to exist", route.Title(), c.Parent.Title())
+		f.summary, f.predicts = f.brief+".", noRoute
+		f.evidence = []observation{cite(route.Source, "no controller has written a status for that parent, and the list that has the routes and classes has no Gateway")}
+		f.fix = []diagnosis.Fix{change(&route.Meta, w.kubectl("", "get", "gateways", "-A"), "Create that Gateway, or name one of these in its parentRefs:")}
+		f.checks = []diagnosis.Check{w.check(allGateways, "shows which Gateways exist")}
+		w.add(v.step, f)
 		return
 	case kind <= gateway.NoSuchListener:
 		w.wrongParent(v, c, &f)
@@ -79,6 +88,12 @@ func (w *walk) gatewayObstacle(v *gatewayView, c gateway.Candidate) {
 		f.checks = append(f.checks, diagnosis.Check{Where: onClient, Command: w.on(speaks.Ref, "get", "-o", "yaml"), Why: "shows what the controller says of it"})
 	}
 	w.add(v.step, f)
+}
+
+// seemsOrphaned reports whether all but a listing says that a route's Gateway does not exist: a list with none does not show that they were asked for.
+func (w *walk) seemsOrphaned(v *gatewayView, c gateway.Candidate) bool {
+	unheard := c.Route.Form == evidence.Stored && c.Parent.Status.Says(gateway.Accepted, evidence.Yes) == nil && c.Parent.Status.Says(gateway.Accepted, evidence.No) == nil
+	return unheard && gateway.Names(c.Route, w.host) && v.allSeen && w.facts.Listed(allGatewayClasses) && len(w.facts.Gateways.All()) == 0 && w.facts.Cluster.Server == ""
 }
 
 // nearGateway returns the Gateway that may have been meant: the same name elsewhere, or a near name beside it.

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -126,8 +127,11 @@ func (w *walk) judgeFilters(v *gatewayView, c gateway.Candidate, filtered gatewa
 			if _, absent := lookUp(w.inquiry, &w.facts.Middlewares, look); absent {
 				f := v.brokenRule(c, name+" does not exist", "uses "+name+", which does not exist")
 				f.code, f.fix = diagnosis.IngressMiddlewareMissing, []diagnosis.Fix{change(&route.Meta, w.kubectl(route.Namespace, "get", "middlewares"), "Create it in the route's namespace, or name one of these:")}
+				f.predicts |= noRoute // Traefik makes a router of the rule, and then drops it
 				w.add(v.step, f)
 				return false
+			} else if w.facts.Middlewares.Get(look) == nil {
+				w.judgeUnseenMiddleware(v.routed, &route.Meta, look.Name)
 			}
 		}
 		v.caveats = append(v.caveats, name+" is not evaluated")
@@ -177,18 +181,28 @@ func (w *walk) followHTTPBackend(v *gatewayView, c gateway.Candidate, index int,
 	case strings.Contains(protocol, "h2c"):
 		b.scheme = ""
 	}
-	// The pods are asked for what the controller asks them for.
-	host, path := w.host, w.url.Path
-	w.host, w.url.Path = filtered.URL.Host, filtered.URL.Path
+	b.host, b.path = filtered.URL.Host, filtered.URL.Path
 	w.podHop(b)
-	w.host, w.url.Path = host, path
-
 	w.judgeHTTPBackendScheme(v, b)
 	w.backendRedirectLoop(v.routed, b)
 	w.bracketBackend(v.pods, b)
 	if w.routedOn = c.Obstacle == nil; w.routedOn {
+		w.judgePath(v.routed, b, w.httpPathRule(v, c, named))
 		w.credit(b, v.routed)
 	}
+}
+
+func (w *walk) httpPathRule(v *gatewayView, c gateway.Candidate, to evidence.HTTPBackend) pathRule {
+	rule := pathRule{owner: &c.Route.Meta, cited: cite(c.Route.Source, "%s routes to %s", v.ruleTitle(c), describeHTTPBackend(c.Route, to))}
+	if c.Match.PathType == evidence.PathPrefix {
+		rule.prefix = strings.TrimSuffix(c.Match.Path, "/")
+	}
+	rule.strip = w.edit(rule.owner, "Strip %s from the path with a URLRewrite filter of the type ReplacePrefixMatch.", rule.prefix)
+	if len(c.Rule().Filters) == 0 && len(c.Rule().Matches) == 1 { // the API allows that filter only beside a single match
+		const filters = `[{"type":"URLRewrite","urlRewrite":{"path":{"type":"ReplacePrefixMatch","replacePrefixMatch":"/"}}}]`
+		rule.strip.Command = w.set(c.Route.Ref, fmt.Sprintf("/spec/rules/%d/filters", c.RuleIndex), json.RawMessage(filters))
+	}
+	return rule
 }
 
 // httpBackendService returns the Service and the port of a backendRef, or nil if the request cannot be followed to one.
@@ -281,28 +295,4 @@ func crossesOnlyTo(route *evidence.HTTPRoute, to evidence.Reference) bool {
 	return !slices.ContainsFunc(route.Rules, func(rule evidence.HTTPRule) bool {
 		return slices.ContainsFunc(rule.Backends, func(b evidence.HTTPBackend) bool { return b.Namespace != route.Namespace && b.Reference != to })
 	})
-}
-
-// judgeHTTPBackendScheme finds pods that do not speak what the controller does. A BackendTLSPolicy, which is not read, may mend that.
-func (w *walk) judgeHTTPBackendScheme(v *gatewayView, b *backend) {
-	m, found := find(b.members, func(m *member) bool { return every(m.tries, ending(notTLS|wantsTLS)) })
-	if !found || w.symptoms == 0 {
-		return
-	}
-	theirs, service := evidence.HTTPS, b.service
-	fix := change(&service.Meta, "", "Give the Service a BackendTLSPolicy with the pods' CA and host name.")
-	if b.scheme == evidence.HTTPS {
-		theirs, fix = evidence.HTTP, change(&service.Meta, w.set(service.Ref, b.portPointer()+"/appProtocol", evidence.HTTP), "Declare that the port speaks http.")
-	}
-	f := finding{
-		code: diagnosis.IngressBackendScheme, strength: suggested, predicts: wantsTLS | badGateway | serverError,
-		brief:    fmt.Sprintf("%s speaks %s to pods that speak %s", v.speaker(), b.scheme, theirs),
-		summary:  fmt.Sprintf("The pods of %s speak %s, and its port tells %s to speak %s.", service.Title(), theirs, v.speaker(), b.scheme),
-		subjects: []string{service.Subject()}, evidence: []observation{w.citeAll(m.tries)}, fix: []diagnosis.Fix{fix},
-		checks: []diagnosis.Check{{Where: onClient, Command: w.kubectl(service.Namespace, "get", "backendtlspolicies", "-o", "yaml"), Why: "shows whether a policy makes it speak TLS"}},
-	}
-	if theirs == evidence.HTTPS && w.symptoms&wantsTLS == 0 {
-		f.strength = candidate
-	}
-	w.add(v.step, f)
 }

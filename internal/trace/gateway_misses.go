@@ -169,7 +169,7 @@ func (w *walk) noHTTPRoute(v *gatewayView, rivals []string) {
 		w.routeOfOtherHosts(v, takers, &f)
 	}
 	// Without all routes, only a near miss speaks against the one that was not seen.
-	if len(rivals) > 0 || !v.allSeen && len(f.subjects) == 1 && len(misses) == 0 {
+	if len(rivals) > 0 || len(f.evidence) == 0 && len(w.tries) == 0 || !v.allSeen && len(f.subjects) == 1 && len(misses) == 0 {
 		f.strength, f.brief = candidate, ""
 	}
 	w.add(v.step, f)

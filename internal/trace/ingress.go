@@ -143,6 +143,7 @@ func (w *walk) routeOnce(r *routed) (port int, comesBack bool) {
 	if !chosen {
 		return 0, false
 	}
+	w.judgeUnseenReferences(r)
 	for _, answer := range answersOf(r.route) {
 		w.judgeRedirect(r, answer)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/lasthop/lasthop/internal/model/routing"
 )
 
-// maxRedirects is how far the controller's own redirects are followed in search of a loop.
-const maxRedirects = 6
+// maxRedirects is how far the controller's own redirects are followed in search of a loop. Browsers give up after so many.
+const maxRedirects = 20
 
 // answersOf lists all that the controller may answer in place of a rule's backend, in order.
 func answersOf(route routing.Route) []routing.Answer {
@@ -86,14 +86,16 @@ func (w *walk) judgeRedirect(r *routed, answer routing.Answer) {
 	}
 	source := cmp.Or(r.route.Owner(), r.meta).Source
 	request, visited := r.request, []evidence.URL{w.url}
-	for range maxRedirects {
-		f.evidence = append(f.evidence, cite(source, "%s sends %s to %s", answer.By, visited[len(visited)-1], answer.Location))
+	for {
+		if mostCited := 4; len(visited) <= mostCited {
+			f.evidence = append(f.evidence, cite(source, "%s sends %s to %s", answer.By, visited[len(visited)-1], answer.Location))
+		}
 		parsed, err := url.Parse(answer.Location)
-		if err != nil {
+		if longestURL := 8192; err != nil || len(answer.Location) > longestURL { // a pattern can multiply its length each time
 			return
 		}
 		to := evidence.URLOf(parsed)
-		if slices.Contains(visited, to) {
+		if slices.Contains(visited, to) || len(visited) > maxRedirects {
 			w.wordLoop(r, &f, len(visited))
 			w.add(r.step, f)
 			return
@@ -108,6 +110,9 @@ func (w *walk) judgeRedirect(r *routed, answer routing.Answer) {
 
 func (w *walk) wordLoop(r *routed, f *finding, length int) {
 	f.summary = fmt.Sprintf("The redirects of %s lead back to where they start, without end.", r.Name())
+	if length > maxRedirects {
+		f.summary = fmt.Sprintf("%s redirects each address to a new one, which it redirects again, without end.", r.Name())
+	}
 	if length > 1 { // each of them looks like an answer
 		f.predicts |= served
 	} else if r.request.Offloaded {

@@ -3,7 +3,7 @@ package trace
 import (
 	"cmp"
 	"fmt"
-	"strings"
+	"strconv"
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
@@ -62,6 +62,12 @@ func (w *walk) backendPortMissing(r *routed, service *evidence.Service, target r
 	ports := service.Ports.Value
 	f := r.brokenBackend(target, fmt.Sprintf("%s has no port %s", service.Title(), target.Port),
 		fmt.Sprintf("%s routes to port %s of %s, which has no such port.", target.Owner.Title(), target.Port, service.Title()))
+	if _, err := strconv.Atoi(target.Port.Name); err == nil {
+		f.brief = fmt.Sprintf("%s has no port named %q", service.Title(), target.Port.Name)
+		f.summary += " A number in quotes is read as a port's name."
+	} else if target.Port == (evidence.PortRef{}) {
+		f = r.brokenBackend(target, target.Owner.Title()+" names no port", fmt.Sprintf("%s routes to %s, and names none of its ports.", target.Owner.Title(), service.Title()))
+	}
 	f.subjects = append(f.subjects, service.Subject())
 	f.evidence = append(f.evidence, cite(service.Source, "%s has %s", service.Title(), cmp.Or(listOf(ports, func(p evidence.ServicePort) string {
 		return "port " + describePort(evidence.ContainerPort{Name: p.Name, Port: p.Port})
@@ -91,58 +97,4 @@ func (w *walk) externalNameRefused(r *routed, service *evidence.Service, target 
 	f.evidence = append(f.evidence, cite(r.meta.Source, "%s is off", option))
 	f.fix = []diagnosis.Fix{w.reconfigure(r.controller, "Turn %s on", option)}
 	w.add(r.step, f)
-}
-
-// judgeBackendScheme finds a controller and pods that disagree on TLS, by how the pods take the controller's scheme.
-func (w *walk) judgeBackendScheme(r *routed, b *backend, target routing.Target) {
-	m, tried := find(b.members, func(m *member) bool { return len(m.tries) > 0 })
-	if !tried || b.scheme == "" {
-		return
-	}
-	service, failures := b.service, w.symptoms|effectsOf(w.inside)
-	f := finding{
-		code: diagnosis.IngressBackendScheme, strength: seenIf(r.Exact()), predicts: wantsTLS | badGateway | serverError,
-		subjects: []string{service.Subject()}, evidence: []observation{w.citeAll(m.tries)},
-	}
-	speak := func(scheme string) {
-		f.brief = fmt.Sprintf("%s speaks %s to pods that speak %s", r.Name(), b.scheme, scheme)
-		f.summary = fmt.Sprintf("%s speaks %s to the pods of %s, which speak %s.", r.Name(), b.scheme, service.Title(), scheme)
-		f.fix = []diagnosis.Fix{change(&service.Meta, w.on(service.Ref, "annotate", "--overwrite", routing.SchemeAnnotation+"="+scheme), "Have it speak %s.", scheme)}
-		if r.route.Custom != nil {
-			f.fix = []diagnosis.Fix{w.setBackend(target, "scheme", scheme, "Have it speak %s.", scheme)}
-		} else if r.traefik == nil {
-			f.fix = []diagnosis.Fix{w.edit(target.Owner, "Set the controller's backend protocol annotation to %s.", strings.ToUpper(scheme))}
-		}
-	}
-	switch ended := effectsOf(m.tries); {
-	case ended == notTLS:
-		speak(evidence.HTTP)
-		f.evidence = append(f.evidence, cite(service.Source, "the port's number (443), its name (https…) or a setting makes %s use TLS", r.Name()))
-	case ended == wantsTLS, ended&(cutOff|notHTTP) != 0 && b.scheme == evidence.HTTP && w.answersTLS(b, m, &f):
-		speak(evidence.HTTPS)
-	case b.scheme == evidence.HTTPS && ended == served && failures&serverError != 0 && r.traefik != nil && r.traefik.Distrusts(target):
-		f.strength, f.predicts = suggested, serverError
-		f.brief = r.Name() + " does not trust the pods' certificate"
-		f.summary = fmt.Sprintf("%s speaks TLS to the pods of %s by their addresses, and cannot verify their certificate.", r.Name(), service.Title())
-		f.fix = []diagnosis.Fix{change(&service.Meta, "", "Create a ServersTransport with the pods' CA and serverName, and name it in the Service's annotation %s.", routing.TransportAnnotation)}
-		if r.route.Custom != nil {
-			f.fix = []diagnosis.Fix{w.edit(target.Owner, "Create a ServersTransport with the pods' CA and serverName, and name it in the service's serversTransport.")}
-		}
-	default:
-		return
-	}
-	w.add(r.step, f)
-}
-
-// answersTLS tries TLS on a pod that hangs up on plain HTTP.
-func (w *walk) answersTLS(b *backend, m *member, f *finding) bool {
-	aim := b.forward(w, m)
-	aim.Scheme = evidence.HTTPS
-	tries := w.triesInto(b, m, aim)
-	if len(tries) == 0 {
-		w.need(evidence.Probe{Aim: aim, Tries: 1})
-		return false
-	}
-	f.evidence = append(f.evidence, cite(tries[0].Source, "with TLS, %s", w.citeAll(tries).text))
-	return tries[0].Outcome == evidence.Answered
 }

@@ -137,8 +137,13 @@ func (w *walk) noRoute(r *routed, aside []routing.Route, rivals customRoutes) {
 			f.evidence, rivals.unsure = append(f.evidence, cite(route.Owner().Source, "%s is rejected: %s", r.nameOf(route), obstacle.Why)), true
 		}
 	}
+	if len(f.evidence) == 0 {
+		f.evidence = []observation{cite(evidence.Source{Name: w.listingSource(evidence.Ref{Kind: evidence.KindIngress})}, "no rule that was seen names a host")}
+	}
 	otherProviders := r.traefik != nil && len(r.traefik.OtherProviders()) > 0
 	switch {
+	case w.host == anyHost: // the request is made up, from an object that has no rule
+		f.brief = ""
 	case listed && !rivals.unsure && !otherProviders && r.meta != nil:
 		f.strength = seenIf(r.Exact())
 	case listed && !rivals.unsure, pointed && len(rivals.anyHost) == 0 && (listed || w.facts.Listed(evidence.Listing{Kind: evidence.KindIngressRoute})):

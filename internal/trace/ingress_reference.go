@@ -77,6 +77,8 @@ func (w *walk) missingMiddleware(r *routed, obstacle routing.Obstacle, f *findin
 		f.fix = []diagnosis.Fix{w.reconfigure(r.controller, "Correct the entry point's http.middlewares%s", strings.TrimSuffix(" to "+obstacle.Near, " to "))}
 	case obstacle.Meant == holder:
 		f.fix = []diagnosis.Fix{w.edit(holder, "Mend %s.", holder.Title())}
+	case obstacle.Meant != nil && obstacle.Near == "":
+		f.fix = []diagnosis.Fix{change(obstacle.Meant, "", "Apply %s again, with an apiVersion, a namespace and labels that %s reads.", obstacle.Meant.Title(), r.Name())}
 	case obstacle.Why != "":
 		f.fix = []diagnosis.Fix{w.edit(holder, "Use a middleware that %s reads.", r.Name())}
 	case obstacle.Near != "" && obstacle.Pointer == "":

@@ -3,6 +3,7 @@ package trace
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
@@ -85,4 +86,49 @@ func (w *walk) onCloud() bool {
 	return !w.facts.Listed(allNodes) || slices.ContainsFunc(w.facts.Nodes.All(), func(n *evidence.Node) bool {
 		return !slices.Contains([]string{"", kind, "k3s", "rke2"}, n.Provider)
 	})
+}
+
+// judgeUnseenReferences names what a route refers to and was not seen: Traefik drops the route if that does not exist.
+func (w *walk) judgeUnseenReferences(r *routed) {
+	if !r.route.Open() || len(r.route.Opaque) == 0 {
+		return
+	}
+	owner := r.route.Owner()
+	for _, scope := range r.route.Unseen {
+		switch {
+		case scope.Kind == evidence.KindMiddleware && scope.Name == "":
+			w.judgeUnseenMiddleware(r, owner, strings.Join(r.route.Middlewares, ","))
+		case scope.Kind == evidence.KindTraefikService && w.symptoms&noRoute != 0:
+			w.add(r.step, finding{
+				code: diagnosis.IngressBackendMissing, strength: candidate, predicts: noRoute,
+				summary:  fmt.Sprintf("%s routes to a TraefikService that was not seen, and may not exist.", owner.Title()),
+				subjects: []string{owner.Subject()}, evidence: []observation{r.citeRule()},
+				fix:    []diagnosis.Fix{w.edit(owner, "Create the TraefikService, or name one that exists.")},
+				checks: []diagnosis.Check{w.check(scope, "shows which TraefikServices exist")},
+			})
+		}
+	}
+}
+
+// judgeUnseenMiddleware weighs a 404 on a route whose middlewares were not all seen. A list that has none of a kind does not show that it was asked for.
+func (w *walk) judgeUnseenMiddleware(r *routed, owner *evidence.Meta, names string) {
+	if w.symptoms&noRoute == 0 || slices.ContainsFunc(w.tries, func(a evidence.Attempt) bool { return a.Reply.Signature == evidence.NginxPage }) {
+		return
+	}
+	f := finding{
+		code: diagnosis.IngressMiddlewareMissing, strength: candidate, predicts: noRoute, shallow: true,
+		summary:  fmt.Sprintf("%s uses a middleware that was not seen. If that does not exist, %s drops the route.", owner.Title(), r.Name()),
+		subjects: []string{owner.Subject()},
+		evidence: []observation{cite(owner.Source, "the route's middlewares are %s", names)},
+		fix:      []diagnosis.Fix{w.edit(owner, "Create the Middleware, or name one that exists.")},
+		checks:   []diagnosis.Check{w.check(evidence.Listing{Kind: evidence.KindMiddleware}, "shows which middlewares exist")},
+	}
+	if message, logged := find(w.messages(r), func(m evidence.Message) bool {
+		return m.Meaning == evidence.MiddlewareMissing && namesRouterOf(m.About.Name, owner)
+	}); logged {
+		f.strength, f.brief = suggested, owner.Title()+" uses a middleware that does not exist"
+		f.summary = fmt.Sprintf("%s drops the route of %s, because it uses a middleware that does not exist.", r.Name(), owner.Title())
+		f.evidence = append(f.evidence, cite(message.Source, "%s logs: %s", r.Name(), message.Text))
+	}
+	w.add(r.step, f)
 }

@@ -77,6 +77,15 @@ func (h *handshake) judgeUnseenSecret(f finding, meant loadedSecret) bool {
 	shown, strongest := h.symptoms&placeholderCert != 0, f.strength
 	f.strength, f.brief = candidate, meant.secret.Title()+" was not seen"
 	f.summary = fmt.Sprintf("The controller serves its default certificate: %s may be missing, or be for another host.", meant.secret.Title())
+	// The line may be older than the Secret, so it counts only beside a certificate that may be the default.
+	if message, logged := find(h.facts.Messages, func(m evidence.Message) bool {
+		return m.Meaning == evidence.SecretMissing && m.About == meant.secret
+	}); logged && h.symptoms&(placeholderCert|untrusted) != 0 {
+		f.strength, f.brief = suggested, meant.secret.Title()+" does not exist, by the controller's log"
+		f.summary = fmt.Sprintf("The controller did not find %s, so it has no certificate for %s.", meant.secret.Title(), h.url.Host)
+		f.evidence = append(f.evidence, cite(message.Source, "the controller logs: %s", message.Text))
+		f.checks = []diagnosis.Check{{Where: onClient, Command: h.on(meant.secret, "get"), Why: "shows whether it has been created since"}}
+	}
 	if !h.target.IsURL() {
 		f.predicts |= served
 	}

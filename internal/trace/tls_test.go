@@ -105,3 +105,20 @@ func TestTraefikStore(t *testing.T) {
 	}
 	run(t, scenarios)
 }
+
+func TestSecretThatOnlyTheLogShows(t *testing.T) {
+	logs := func(name string) string {
+		return "$ kubectl logs -n edge gate-1\n" + `2026-01-02T03:04:05Z ERR Error configuring TLS error="secret blog/` + name + ` does not exist" ingress=site namespace=blog` + "\n"
+	}
+	scenarios := []scenario{
+		{name: "the default certificate", terminal: madeUp + logs("cert"), want: is(diagnosis.TLSSecretMissing, "blog/cert")},
+		{name: "a certificate that was not seen", terminal: hosts + curl(secureBlog, "untrusted") + logs("cert"), want: is(diagnosis.TLSSecretMissing)},
+		{name: "another Secret", terminal: madeUp + logs("other"), want: undetermined()},
+		{name: "a real certificate", terminal: handshake("blog.test", future, selfSigned) + logs("cert"), want: is(diagnosis.TLSUntrusted)},
+		{name: "a request that works", terminal: hosts + curl(secureBlog, "200") + logs("cert")},
+	}
+	for i := range scenarios {
+		scenarios[i].target, scenarios[i].edits = secureBlog, blogHasTLS
+	}
+	run(t, scenarios)
+}

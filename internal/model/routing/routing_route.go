@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lasthop/lasthop/internal/evidence"
+	"github.com/lasthop/lasthop/internal/model/traefikrule"
 )
 
 // Route is a rule that matches a request.
@@ -74,6 +75,14 @@ func (r Route) Owner() *evidence.Meta {
 
 // TCP reports whether the route takes whole connections.
 func (r Route) TCP() bool { return r.Custom != nil && r.Custom.Kind == evidence.KindIngressRouteTCP }
+
+// Conditional reports whether the rule may ask more of a request than the host and the path that Rule has.
+func (r Route) Conditional() bool { return r.Custom != nil && asksMore(r.Custom.Rules[r.Index].Match) }
+
+func asksMore(c evidence.Condition) bool {
+	plain := []string{traefikrule.And, traefikrule.Or, "host", "hostregexp", "path", "pathprefix"}
+	return !slices.Contains(plain, strings.ToLower(c.Name)) || slices.ContainsFunc(c.Terms, asksMore)
+}
 
 // Backends are the Services behind the rule.
 func (r Route) Backends() []Target {

@@ -92,7 +92,7 @@ func (t Traefik) spreadOver(route *Route, ref evidence.Ref, missing Obstacle, sh
 	facts := t.facts()
 	service := facts.TraefikServices.Get(ref)
 	switch {
-	case service == nil && facts.Services.Get(ref) != nil:
+	case service == nil && facts.Services.Get(evidence.Ref{Kind: evidence.KindService, Namespace: ref.Namespace, Name: ref.Name}) != nil:
 		missing.Why, missing.Unsure = "there is only a Service of that name", !facts.Listed(evidence.Just(ref))
 		missing.Pointer, missing.Near = missing.Pointer+"/kind", string(evidence.KindService)
 		route.Unseen = append(route.Unseen, evidence.Listing{Kind: ref.Kind, Namespace: ref.Namespace})

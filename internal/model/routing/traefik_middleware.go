@@ -121,7 +121,7 @@ func (t Traefik) resolve(route *Route, ref reference) *evidence.Middleware {
 	case t.Setting(CRDProvider) == evidence.No && (provider != "" || byObject):
 		missing.Why = CRDProviderOff
 	case at >= 0:
-		missing.Why = unreadBecause(*t.Reads(&all[at].TraefikMeta))
+		missing.Why, missing.Meant = unreadBecause(*t.Reads(&all[at].TraefikMeta)), &all[at].Meta
 	case near != nil:
 		missing.Meant, missing.Near, missing.Unsure = &near.Meta, TraefikName(near.Ref), !facts.Listed(scope) && (provider != "" || byObject)
 	case !facts.Listed(scope) && (provider != "" || byObject):

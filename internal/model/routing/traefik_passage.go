@@ -51,6 +51,10 @@ func (p *passage) opaque(format string, args ...any) {
 
 func (p *passage) apply(m *evidence.Middleware) {
 	switch {
+	case len(m.Types) == 0 && m.Form == evidence.Stored:
+		const why = "its spec is empty, as the API server leaves one whose type it does not know"
+		p.route.stop(&Obstacle{Kind: MiddlewareMissing, Detail: m.Path(), Holder: &m.Meta, Meant: &m.Meta, Why: why, Unsure: true})
+		return
 	case len(m.Types) == 0:
 		p.opaque("what %s does was not seen", m.Title())
 		return

@@ -27,10 +27,20 @@ func putTraefik[T interface {
 	table.Put(object)
 }
 
+// traefikPort decodes a Service's port as Traefik does: a string is a name, even one of digits.
+type traefikPort evidence.PortRef
+
+func (p *traefikPort) UnmarshalJSON(data []byte) error {
+	if len(data) > 0 && data[0] == '"' {
+		return json.Unmarshal(data, &p.Name)
+	}
+	return json.Unmarshal(data, &p.Number)
+}
+
 type traefikBackend struct {
 	evidence.TraefikRef
 	Kind             evidence.Kind
-	Port             portRef
+	Port             traefikPort
 	Scheme           string
 	ServersTransport string
 	Weight           *int
