@@ -100,6 +100,8 @@ func TestOddIngressRoutes(t *testing.T) {
 	run(t, []scenario{
 		{name: "a port in quotes", edits: instead(), more: port(", port: '80'"), terminal: saw("go 404"), want: confirmed(diagnosis.IngressBackendMissing, "in quotes", "own port, 80")},
 		{name: "an empty Middleware", edits: instead(), more: viaMiddleware(""), terminal: saw("go 404"), want: is(diagnosis.IngressMiddlewareMissing, "spec is empty")},
+		{name: "an old matcher that is not met either", edits: instead(), more: ingressRoute(blogRule+" && Headers(`X-Version`, `2`)", toPosts), terminal: saw("go 404"), want: is(diagnosis.IngressRuleInvalid, "must also meet")},
+		{name: "a matcher that is not met", edits: instead(), more: ingressRoute(blogRule+" && Header(`X-Version`, `2`)", toPosts), terminal: saw("go 404"), want: is(diagnosis.IngressNoRoute)},
 		{name: "a port by its name", edits: instead(), more: port(", port: http")},
 		{name: "no port", edits: instead(), more: port(""), terminal: saw("go 404"), want: confirmed(diagnosis.IngressBackendMissing, "names none of its ports")},
 		{name: "a redirect that grows", edits: instead(), more: redirect("^http://[^/]+/(.*)"), terminal: saw("302"), want: is(diagnosis.IngressRedirectLoop, "a new one")},

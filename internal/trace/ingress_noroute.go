@@ -179,6 +179,11 @@ func (w *walk) nearestRule(r *routed, f *finding) bool {
 			f.evidence = append(f.evidence, cite(miss.Custom.Source, "%s has %s", miss.Custom.Title(), ruleText(miss.Rule)))
 		}
 		f.fix = []diagnosis.Fix{w.edit(owner, "Add a rule for this request, or send one that a rule matches.")}
+		if err := misses[0].Rejected; err != nil && !misses[0].OnPath { // meeting it would not help
+			f.code, f.brief = diagnosis.IngressRuleInvalid, fmt.Sprintf("%s rejects a rule of %s", r.Name(), owner.Title())
+			f.summary = fmt.Sprintf("%s: %v. The request must also meet %s.", f.brief, err, ruleText(misses[0].Part))
+			f.fix = []diagnosis.Fix{w.edit(owner, "Correct the rule.")}
+		}
 	case len(foreign) > 0 && r.traefik == nil:
 		f.summary = fmt.Sprintf("%s names the host %s, but the request reaches %s, which does not read that kind.", foreign[0].Title(), w.host, r.Name())
 		f.subjects, f.evidence = []string{foreign[0].Subject()}, []observation{cite(foreign[0].Source, "only Traefik 2 and 3 read %s", foreign[0].Title())}

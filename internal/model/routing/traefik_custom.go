@@ -206,6 +206,8 @@ type Miss struct {
 	// Part is what does not match. OnPath says that it is the path.
 	Part   evidence.Condition
 	OnPath bool
+	// Rejected says why Traefik would not take the rule for any request, and is nil for a valid one.
+	Rejected error
 }
 
 // Misses lists the rules of IngressRoutes that name the request's host, and ask for something that it lacks.
@@ -218,11 +220,19 @@ func (t Traefik) Misses(request Request) []Miss {
 			dialect, asked := reader.of(custom, rule)
 			if !custom.Nested && dialect.NamesHost(&rule.Match, asked) && !mayMean(&rule.Match, dialect, asked) {
 				part, onPath := dialect.Blame(&rule.Match, asked)
-				misses = append(misses, Miss{custom, rule.Match, part, onPath})
+				misses = append(misses, Miss{custom, rule.Match, part, onPath, t.rejection(rule, dialect)})
 			}
 		}
 	}
 	return misses
+}
+
+// rejection is nil too where the version or the settings, which choose the syntax, are not known.
+func (t Traefik) rejection(rule *evidence.TraefikRule, dialect traefikrule.Dialect) error {
+	if t.Version == "" || t.Settings == nil || t.since(3, 8) {
+		return nil
+	}
+	return dialect.Check(rule.Match)
 }
 
 // MayRefuseMethod reports whether a request that no rule takes may get a 405, as it may from Traefik 2 where a rule wants another method.
