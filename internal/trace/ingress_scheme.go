@@ -88,7 +88,7 @@ func (w *walk) judgeBackendTrust(r *routed, b *backend, target routing.Target, f
 		f.summary = fmt.Sprintf("%s speaks TLS to the pods of %s. Either they speak plain HTTP, or it cannot verify their certificate.", r.Name(), service.Title())
 		f.evidence = []observation{r.citeTLSTo(b)}
 		plain := w.speak(r, b, target, evidence.HTTP)
-		plain.Text = "If they speak plain HTTP: " + plain.Text
+		plain.Text = "If the pods speak plain HTTP, have " + r.Name() + " speak that too."
 		f.fix = slices.Insert(f.fix, 0, plain)
 		if probe, found := b.insideProbe(w); found {
 			f.checks = []diagnosis.Check{w.check(probe, "shows whether the pods speak TLS")}
