@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/lasthop/lasthop/diagnosis"
 	"github.com/lasthop/lasthop/internal/evidence"
@@ -41,8 +42,11 @@ func (in *inquiry) on(ref evidence.Ref, verb string, words ...string) string {
 
 // set is the command that sets one field of an object, given by its JSON pointer.
 func (in *inquiry) set(ref evidence.Ref, pointer string, value any) string {
-	encoded, _ := json.Marshal(value) // only strings, numbers and labels come here
-	return in.on(ref, "patch", "--type", "json", "-p", fmt.Sprintf(`[{"op":"add","path":%q,"value":%s}]`, pointer, encoded))
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // a rule's && stays readable
+	_ = encoder.Encode(value)    // only strings, numbers and labels come here
+	return in.on(ref, "patch", "--type", "json", "-p", fmt.Sprintf(`[{"op":"add","path":%q,"value":%s}]`, pointer, strings.TrimSpace(encoded.String())))
 }
 
 // lasthop is the command that traces something else in the same cluster.

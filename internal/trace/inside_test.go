@@ -103,7 +103,9 @@ func TestOverlay(t *testing.T) {
 	udp := func(errors string) string {
 		return afterwards("beta", "cat /proc/net/snmp", "Udp: InDatagrams InCsumErrors", "Udp: 100 "+errors)
 	}
-	const flannelConfig = `- {kind: Pod, metadata: {name: flannel-1, namespace: net, uid: u}, spec: {nodeName: beta, hostNetwork: true, containers: [{name: a, image: flannel/flannel}]}, status: {phase: Running}}
+	const flannelConfig = `- {kind: DaemonSet, metadata: {name: flannel, namespace: net, uid: u}, spec: {template: {metadata: {labels: {app: flannel}}, spec: {hostNetwork: true, containers: [{name: a, image: flannel/flannel}]}}}}
+- {kind: Pod, metadata: {name: flannel-a, namespace: net, uid: u, labels: {app: flannel}}, spec: {nodeName: alpha, hostNetwork: true, containers: [{name: a, image: flannel/flannel}]}, status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}
+- {kind: Pod, metadata: {name: flannel-b, namespace: net, uid: u, labels: {app: flannel}}, spec: {nodeName: beta, hostNetwork: true, containers: [{name: a, image: flannel/flannel}]}, status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}
 - {kind: ConfigMap, metadata: {name: kube-flannel-cfg, namespace: net, uid: u}, data: {net-conf.json: '{"Network": "10.1.0.0/16"}'}}`
 	const stalled = "$ curl -sS " + blogURL + "\ncurl: (28) Operation timed out after 5000 milliseconds with 1200 out of 90000 bytes received\n"
 	ping := func(flags, size, received string) string {
