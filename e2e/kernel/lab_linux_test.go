@@ -105,7 +105,7 @@ func newLab(t testing.TB) *lab {
 	takeThread(t)
 	l := &lab{t: t, host: newNamespace(t), namespaces: map[string]*namespace{}}
 	l.namespaces[hostName] = l.host
-	script := "link set lo up\nlink add br0 address " + macOf("10.3.0.1") + " up type bridge\n"
+	script := "link set lo up\nlink add br0 address " + macOf("10.3.0.1") + " up type bridge mcast_snooping 0\n"
 	for _, p := range peers {
 		l.namespaces[p.name] = newNamespace(t)
 		script += fmt.Sprintf("link add %s up type veth peer name eth0 address %s netns %s\n", p.cable, macOf(p.addresses[0]), l.namespaces[p.name].path())
@@ -113,6 +113,12 @@ func newLab(t testing.TB) *lab {
 			script += fmt.Sprintf("link set %s address %s\n", p.cable, macOf(p.gateway))
 		} else {
 			script += fmt.Sprintf("link set %s master br0\nlink set %[1]s type bridge_slave hairpin on\n", p.cable)
+		}
+	}
+	// A new link announces itself by IPv6 for some seconds, and the counters of an inet table would take that for probes.
+	for _, n := range l.namespaces {
+		if n.has("/proc/sys/net/ipv6/conf/default/disable_ipv6") {
+			n.set("net.ipv6.conf.default.disable_ipv6", "1")
 		}
 	}
 	l.host.run(script, "ip -batch -")
