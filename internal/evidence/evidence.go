@@ -145,6 +145,14 @@ func (e *Evidence) Host(name string) *Host {
 	return e.Hosts[name]
 }
 
+// Stack returns what is known of a node's network stack, and is never nil.
+func (e *Evidence) Stack(node string) *Stack {
+	if host := e.Hosts[node]; host != nil && node != "" {
+		return &host.Stack
+	}
+	return &Stack{}
+}
+
 // Record notes that a question was put. failure is empty if it was answered.
 func (e *Evidence) Record(question Question, failure string) {
 	if e.Asked == nil {

@@ -221,5 +221,5 @@ func (w *walk) inspectPlugin(node *evidence.Node) *evidence.Stack {
 	if w.target.NodeAccess && node.Name != "" {
 		w.ask(evidence.Inspect{Node: node.Name, Part: evidence.PluginPart})
 	}
-	return w.stackOf(node.Name)
+	return w.facts.Stack(node.Name)
 }

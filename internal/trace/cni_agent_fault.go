@@ -181,7 +181,7 @@ func (w *walk) usualReasons(p *plugin, a *agent) []finding {
 			fix: []diagnosis.Fix{advice("", "Set Network in flannel's %s to the cluster's own pod network, and restart flannel.", evidence.FlannelFile)},
 		})
 	}
-	if w.stackOf(a.node.Name).Sysctls[bridgeFilter].Value == "" {
+	if w.facts.Stack(a.node.Name).Sysctls[bridgeFilter].Value == "" {
 		usual = append(usual, finding{
 			code: diagnosis.CNIKernelModuleMissing, summary: "The kernel module br_netfilter may not be loaded, which newer versions of flannel demand.",
 			fix: []diagnosis.Fix{loadModule("br_netfilter", a.node)},

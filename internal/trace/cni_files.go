@@ -62,7 +62,7 @@ func (w *walk) formerPlugin(p *plugin, node *evidence.Node, binary string) (find
 	f := w.leftoverFile(p, node, string(kind.program), func(stack *evidence.Stack, name string) bool { return configuredBinary(stack, name) == kind.binary })
 	f.strength = seenIf(complete)
 	f.evidence = append(f.evidence, cite(p.source, "the cluster runs %s, and no sign of %s was seen", p.name, kind.program))
-	stack := w.stackOf(node.Name)
+	stack := w.facts.Stack(node.Name)
 	files := configFiles(stack.Folders[evidence.CNIConfigFolder])
 	if len(files) > 0 && configuredBinary(stack, files[0]) != kind.binary {
 		if _, known := kindOfBinary(configuredBinary(stack, files[0])); known { // removed since, or only just
@@ -94,7 +94,7 @@ func (w *walk) leftoverFile(p *plugin, node *evidence.Node, former string, isIts
 
 // foreignConfig finds, among a node's files, a configuration that comes before the plugin's own.
 func (w *walk) foreignConfig(p *plugin, node *evidence.Node) (finding, bool) {
-	stack := w.stackOf(node.Name)
+	stack := w.facts.Stack(node.Name)
 	files := configFiles(stack.Folders[evidence.CNIConfigFolder])
 	if len(files) == 0 || p.agent == nil || needsNoAgent(node) { // k3s has a folder of its own, and GKE uses the runtime's file
 		return finding{}, false
@@ -113,7 +113,7 @@ func (w *walk) staleSubnet(p *plugin, node *evidence.Node) (finding, bool) {
 	if !known || p.carrier != evidence.Flannel || !p.usesPodCIDR {
 		return finding{}, false
 	}
-	stack, given := w.stackOf(node.Name), cite(node.Source, "%s has the pod CIDR %s", node.Title(), own)
+	stack, given := w.facts.Stack(node.Name), cite(node.Source, "%s has the pod CIDR %s", node.Title(), own)
 	file := stack.Files[evidence.SubnetFile]
 	if subnets := networksIn(file.Settings["flannel_subnet"]); len(subnets) == 1 && subnets[0] != own {
 		f := w.wrongSubnetFile(node, subnets[0], own)

@@ -3,7 +3,6 @@ package trace
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/lasthop/lasthop/diagnosis"
@@ -118,7 +117,7 @@ func (w *walk) sendThroughTraefik(c *controller, route *evidence.HTTPRoute, port
 	w.observe(where(w.inside, isReached))
 	before := len(w.steps)
 	w.ingressHop(c, b)
-	if at := w.steps[before]; !slices.ContainsFunc(w.steps, func(s *step) bool { return s.hop == "gateway" }) {
+	if at := w.steps[before]; !w.hasHop("gateway") {
 		w.add(at, finding{
 			code: diagnosis.IngressRouteShadowed, strength: seenIf(c.Exact()), predicts: served | anyReply,
 			summary:  fmt.Sprintf("A route of another kind takes the requests for %s%s, which %s is meant for.", w.host, w.url.Path, route.Title()),

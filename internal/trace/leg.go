@@ -117,6 +117,7 @@ func (w *walk) carry(l leg) *carriage {
 	case w.target.NodeAccess:
 		c.inspect(w.ask)
 	}
+	c.placePods()
 	if !failing || seenSoFar&l.failures() != 0 {
 		c.followPackets(failing)
 	}
@@ -169,13 +170,19 @@ func (w *walk) newCarriage(l leg) *carriage {
 		if m.node != "" && !slices.Contains(c.nodes, m.node) && len(c.nodes) <= maxFarNodes {
 			c.nodes = append(c.nodes, m.node)
 		}
+	}
+	return c
+}
+
+// placePods tells the packet walk each member's node. It searches the nodes, so a request that works is spared it.
+func (c *carriage) placePods() {
+	for _, m := range c.members {
 		for _, address := range m.addresses {
-			if m.node != "" && !m.hostNetwork() && w.nodeAt(address) == nil {
+			if m.node != "" && !m.hostNetwork() && c.nodeAt(address) == nil {
 				c.cluster.Pods[address] = m.node
 			}
 		}
 	}
-	return c
 }
 
 func (c *carriage) inspect(ask func(evidence.Question)) {

@@ -136,7 +136,7 @@ func (c *carriage) routedByPlugin(p *plugin) bool {
 
 func (c *carriage) anyNodeHas(device string, test func(*evidence.Link) bool) bool {
 	return slices.ContainsFunc(c.nodes, func(node string) bool {
-		link := c.cluster.Stack(node).Link(device)
+		link := c.facts.Stack(node).Link(device)
 		return link != nil && test(link)
 	})
 }

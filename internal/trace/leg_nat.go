@@ -82,7 +82,7 @@ func (c *carriage) newerThanListing(target netip.AddrPort) bool {
 		return false
 	}
 	return slices.ContainsFunc(c.nodes, func(node string) bool {
-		host, neighbours := c.cluster.Host(node), c.cluster.Stack(node).Neighbours
+		host, neighbours := c.cluster.Host(node), c.facts.Stack(node).Neighbours
 		if host == nil {
 			return false
 		}

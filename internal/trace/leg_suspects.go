@@ -77,7 +77,7 @@ func (c *carriage) nodeChecks(nodes ...string) []diagnosis.Check {
 		}) && !c.asked(evidence.Inspect{Node: node, Part: evidence.NetworkPart})
 	})
 	for _, node := range unseen {
-		if stack := c.cluster.Stack(node); stack.Link("kube-ipvs0") != nil && stack.Rulesets[netfilter.IPVS] == nil && c.cluster.Host(node) != nil {
+		if stack := c.facts.Stack(node); stack.Link("kube-ipvs0") != nil && stack.Rulesets[netfilter.IPVS] == nil && c.cluster.Host(node) != nil {
 			checks = append(checks, onNode(node, "sudo ipvsadm -Ln", "shows where IPVS sends the request; add it to this trace with -f"))
 		}
 		checks = append(checks, c.check(evidence.Inspect{Node: node, Part: evidence.NetworkPart}, "saves the node's rules and routes; add the file to this trace with -f"))

@@ -50,7 +50,7 @@ func (c *carriage) growth(node string) (growth evidence.Growth, during bool) {
 		growth, during = c.watched.Nodes[node]
 		return growth, during
 	}
-	return c.cluster.Stack(node).Growth, false
+	return c.facts.Stack(node).Growth, false
 }
 
 // hits is how many packets a rule took between two samples. sampled is false if that is not known.

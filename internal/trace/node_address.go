@@ -22,7 +22,7 @@ var virtualLinks = []string{"lo", "cni", "flannel", "cali", "tunl", "vxlan", "wi
 
 func (w *walk) interfacesOf(node *evidence.Node) []nic {
 	var nics []nic
-	if links := w.stackOf(node.Name).Links; links != nil {
+	if links := w.facts.Stack(node.Name).Links; links != nil {
 		for _, device := range links.Items {
 			virtual := slices.ContainsFunc(virtualLinks, func(prefix string) bool { return strings.HasPrefix(device.Name, prefix) })
 			for _, address := range device.Addresses {

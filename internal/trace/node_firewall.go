@@ -13,7 +13,7 @@ import (
 )
 
 func (c *carriage) ruleSource(node string, rule *netfilter.Rule) evidence.Source {
-	source := c.cluster.Stack(node).Rulesets[rule.Tool].Source
+	source := c.facts.Stack(node).Rulesets[rule.Tool].Source
 	if source.Line > 0 {
 		source.Line += rule.Line - 1
 	}
@@ -22,7 +22,7 @@ func (c *carriage) ruleSource(node string, rule *netfilter.Rule) evidence.Source
 
 // rulesSource is where a node's rules begin.
 func (c *carriage) rulesSource(node string) evidence.Source {
-	stack := c.cluster.Stack(node)
+	stack := c.facts.Stack(node)
 	for _, tool := range []netfilter.Tool{netfilter.IPTablesNft, netfilter.Nft, netfilter.IPTablesLegacy} {
 		if ruleset := stack.Rulesets[tool]; ruleset != nil {
 			return ruleset.Source
@@ -41,7 +41,7 @@ func (c *carriage) citeRule(node string, rule *netfilter.Rule) observation {
 // iptables is the program that changes a rule. Where both back ends are installed, the plain name may be either's.
 func (c *carriage) iptables(node string, rule *netfilter.Rule) string {
 	program, backEnd, _ := strings.Cut(string(rule.Tool), "-")
-	if backEnd == "legacy" && c.cluster.Stack(node).Rulesets[netfilter.Tool(program+"-nft")] != nil {
+	if backEnd == "legacy" && c.facts.Stack(node).Rulesets[netfilter.Tool(program+"-nft")] != nil {
 		return string(rule.Tool)
 	}
 	return program

@@ -20,7 +20,7 @@ const (
 )
 
 func (c *carriage) citeSysctl(node, key string) observation {
-	setting := c.cluster.Stack(node).Sysctls[key]
+	setting := c.facts.Stack(node).Sysctls[key]
 	if setting.Value == "" {
 		return cite(setting.Source, "%s does not exist", key)
 	}
@@ -56,7 +56,7 @@ func (c *carriage) forwardingOffElsewhere() {
 		if node == c.start.Name {
 			forwards = c.origin() != journey.FromNode && len(c.far()) > 0 || c.origin() == journey.FromOutside && toOwnPod
 		}
-		if !walked && forwards && c.cluster.Stack(node).Sysctls[key].Value == "0" {
+		if !walked && forwards && c.facts.Stack(node).Sysctls[key].Value == "0" {
 			f := c.forwardingOff(node, key)
 			f.strength = suggested
 			c.blame(f)
@@ -96,7 +96,7 @@ func (c *carriage) mayFailReversePath(j journey.Journey) bool {
 	if c.origin() != journey.FromOutside || j.Ending != journey.Completed || !c.from.address.Is4() {
 		return false
 	}
-	first, sysctls := j.Visits[0], c.cluster.Stack(c.start.Name).Sysctls
+	first, sysctls := j.Visits[0], c.facts.Stack(c.start.Name).Sysctls
 	return j.Last().Out != first.In && sysctls[reversePathKey(first.In)].Value == "" && sysctls[reversePathKey("all")].Value != "2"
 }
 
@@ -112,7 +112,7 @@ func (c *carriage) unseenReversePath(j journey.Journey) finding {
 }
 
 func (c *carriage) citeRoute(node string, to netip.Addr) []observation {
-	stack := c.cluster.Stack(node)
+	stack := c.facts.Stack(node)
 	switch route, table := c.cluster.Host(node).Route(to), cmp.Or(stack.Routes, stack.Routes6); {
 	case route != nil && route.Type != "":
 		return []observation{cite(route.Source, "%s has a route of type %s for %s", node, route.Type, route.To)}
@@ -133,7 +133,7 @@ func (c *carriage) bridgeBypass(visit journey.Visit) finding {
 		key = "net.bridge.bridge-nf-call-ip6tables"
 	}
 	command := setSysctl(key, "1")
-	if c.cluster.Stack(node).Sysctls[key].Value == "" {
+	if c.facts.Stack(node).Sysctls[key].Value == "" {
 		command = "sudo modprobe br_netfilter && " + command
 	}
 	return finding{
@@ -149,7 +149,7 @@ func (c *carriage) bridgeBypass(visit journey.Visit) finding {
 // conntrackFull allows for the few entries that expire between a drop and the look.
 func (c *carriage) conntrackFull() {
 	for _, node := range c.nodes {
-		sysctls := c.cluster.Stack(node).Sysctls
+		sysctls := c.facts.Stack(node).Sysctls
 		used, _ := strconv.Atoi(sysctls[conntrackCount].Value)
 		most, _ := strconv.Atoi(sysctls[conntrackMax].Value)
 		if most <= 0 || used < most-most/100 {

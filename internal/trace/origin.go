@@ -114,7 +114,7 @@ func (w *walk) traceFromInside() {
 	w.judgeLookup(found)
 
 	behind, to := w.enterFromInside(found)
-	if w.url.Scheme == evidence.HTTPS && slices.ContainsFunc(w.tries, isReached) && !slices.ContainsFunc(w.steps, func(s *step) bool { return s.hop == "tls" }) {
+	if w.url.Scheme == evidence.HTTPS && slices.ContainsFunc(w.tries, isReached) && !w.hasHop("tls") {
 		w.tlsHop(nil)
 	}
 	w.judgeProxy(proxy)

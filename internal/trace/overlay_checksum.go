@@ -17,7 +17,7 @@ func (c *carriage) checksumOffload(crossing journey.Crossing, lost loss, watched
 	if watched {
 		from, to = lost.from, lost.to
 	}
-	features := c.cluster.Stack(from).Features[device]
+	features := c.facts.Stack(from).Features[device]
 	if crossing.Outer.Protocol != evidence.UDP || features.Settings[checksumFeature] == "off" {
 		return finding{}, false
 	}

@@ -80,7 +80,7 @@ func (c *carriage) sizeChecks() []diagnosis.Check {
 func (c *carriage) deviceToward(address netip.Addr) *evidence.Link {
 	if host := c.cluster.Host(c.start.Name); host != nil && address.IsValid() {
 		if route := host.Route(address); route != nil {
-			return c.cluster.Stack(c.start.Name).Link(route.Device)
+			return c.facts.Stack(c.start.Name).Link(route.Device)
 		}
 	}
 	return nil
@@ -124,7 +124,7 @@ func (c *carriage) tooLargeFor(peer string, pod netip.Addr) (finding, bool) {
 // narrowestBeneath is the interface with the least MTU that carries a VXLAN device's packets, on either node.
 func (c *carriage) narrowestBeneath(device *evidence.Link, nodes ...string) (narrowest *evidence.Link, on string) {
 	for _, node := range nodes {
-		stack := c.cluster.Stack(node)
+		stack := c.facts.Stack(node)
 		if own := stack.Link(device.Name); own != nil && own.Kind == "vxlan" && own.Tunnel != nil {
 			if link := stack.Link(own.Tunnel.Device); link != nil && link.MTU > 0 && (narrowest == nil || link.MTU < narrowest.MTU) {
 				narrowest, on = link, node

@@ -59,7 +59,7 @@ func (c *carriage) routeLost(node, peer string, to netip.Addr) finding {
 		f.summary = fmt.Sprintf("%s has no route to its own pod at %s.", node, to)
 		f.fix = []diagnosis.Fix{onNodeFix(node, "", "bring the pods' bridge or interface up, or reboot the node, which makes its pods' network anew.")}
 	}
-	stack := c.cluster.Stack(node)
+	stack := c.facts.Stack(node)
 	switch route, link := c.cluster.Host(node).Route(to), stack.Link(device); {
 	case peer == node && route != nil && route.Type == "blackhole" && !route.To.IsSingleIP() && stack.Link("cni0") == nil:
 		// Calico keeps such a route beneath those to its pods, and takes a pod's away when the pod goes.
@@ -102,7 +102,7 @@ func podsOf(node, peer string) string {
 
 // overrides reports whether a route hides one that would lead into the pod network.
 func (c *carriage) overrides(node string, route *evidence.Route) bool {
-	stack := c.cluster.Stack(node)
+	stack := c.facts.Stack(node)
 	table := stack.Routes
 	if route.To.Addr().Is6() {
 		table = stack.Routes6
@@ -119,7 +119,7 @@ func (c *carriage) senderCutOff() {
 		return
 	}
 	node := c.start.Name
-	bridge, route := c.cluster.Stack(node).Link("cni0"), c.cluster.Host(node).Route(c.from.address)
+	bridge, route := c.facts.Stack(node).Link("cni0"), c.cluster.Host(node).Route(c.from.address)
 	if bridge == nil || c.plugin().carrier != evidence.Flannel && !slices.ContainsFunc(bridge.Addresses, func(p netip.Prefix) bool { return p.Contains(c.from.address) }) {
 		return
 	}

@@ -63,7 +63,7 @@ func (w *walk) tunnelEndOf(p *plugin, node *evidence.Node) tunnelEnd {
 // overlayDevice returns the plugin's VXLAN device on a node if its own address was seen, or nil.
 func (w *walk) overlayDevice(p *plugin, node *evidence.Node) *evidence.Link {
 	name := map[evidence.ProgramName]string{evidence.Flannel: "flannel.1", evidence.Calico: "vxlan.calico"}[p.carrier]
-	if device := w.stackOf(node.Name).Link(name); device != nil && device.Tunnel != nil && device.Tunnel.Local.Is4() {
+	if device := w.facts.Stack(node.Name).Link(name); device != nil && device.Tunnel != nil && device.Tunnel.Local.Is4() {
 		return device
 	}
 	return nil
@@ -143,7 +143,7 @@ func (w *walk) wrongInterface(p *plugin, odd, peer tunnelEnd) finding {
 
 // addressGone finds a tunnel that is tied to an address which its node no longer has, as after a new DHCP lease.
 func (w *walk) addressGone(p *plugin, end tunnelEnd) (finding, bool) {
-	links, address, shown := w.stackOf(end.node.Name).Links, end.address, end.shown
+	links, address, shown := w.facts.Stack(end.node.Name).Links, end.address, end.shown
 	if links == nil || len(w.interfacesOf(end.node)) == 0 { // `ip link` shows no addresses
 		return finding{}, false
 	}

@@ -89,7 +89,7 @@ func (w *walk) describeCalico(p *plugin) {
 	p.usesPodCIDR = env["use_pod_cidr"] == "true"
 	// The operator turns eBPF on in an object that is not read. Its devices show it, and it needs the API server's own address.
 	p.eBPF = env["felix_bpfenabled"] == "true" || slices.ContainsFunc(w.facts.Nodes.All(), func(node *evidence.Node) bool {
-		return w.stackOf(node.Name).Link("bpfin.cali") != nil
+		return w.facts.Stack(node.Name).Link("bpfin.cali") != nil
 	})
 	p.replacesProxy = p.eBPF
 	p.mayReplaceProxy = env == nil || env["kubernetes_service_host"] != "" || p.agent.program.HiddenEnv
@@ -152,14 +152,6 @@ func (w *walk) describeKubeRouter(p *plugin) {
 	if p.agent.flag("run-router") != "false" {
 		p.usesPodCIDR, p.transport = true, "TCP 179 (BGP), and IP protocol 4 (IP-in-IP) between subnets"
 	}
-}
-
-// stackOf is what was seen inside a node, which may be nothing.
-func (w *walk) stackOf(node string) *evidence.Stack {
-	if host := w.facts.Hosts[node]; host != nil && node != "" {
-		return &host.Stack
-	}
-	return &evidence.Stack{}
 }
 
 // clusterRanges is what the control plane was told of the cluster's networks.

@@ -166,7 +166,7 @@ func (c *carriage) servedElsewhere() (netip.AddrPort, bool) {
 		return netip.AddrPort{}, false
 	}
 	addresses := slices.Clone(c.start.Internal)
-	for _, link := range c.cluster.Stack(c.start.Name).Links.Items {
+	for _, link := range c.facts.Stack(c.start.Name).Links.Items {
 		for _, own := range link.Addresses {
 			addresses = append(addresses, own.Addr())
 		}

@@ -9,10 +9,6 @@ import (
 	"github.com/lasthop/lasthop/internal/model/gateway"
 )
 
-func (w *walk) hasHop(hop string) bool {
-	return slices.ContainsFunc(w.steps, func(s *step) bool { return s.hop == hop })
-}
-
 // endTLS judges the certificate of a request whose TLS no Ingress or IngressRoute was found to end.
 func (w *walk) endTLS() {
 	if w.url.Scheme != evidence.HTTPS || w.hasHop("tls") || w.followListenerFault() {

@@ -73,6 +73,10 @@ func (w *walk) step(hop, subject string) *step {
 	return s
 }
 
+func (w *walk) hasHop(hop string) bool {
+	return slices.ContainsFunc(w.steps, func(s *step) bool { return s.hop == hop })
+}
+
 // stepAt puts a hop at a place in the path, ahead of those that were there.
 func (w *walk) stepAt(order int, hop, subject string) *step {
 	s := w.step(hop, subject)

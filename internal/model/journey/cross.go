@@ -37,7 +37,7 @@ func (c Crossing) Tunnelled() bool { return isTunnel(c.Link) }
 // cross takes the packet that the last visit sent to another node, and hands on the interface on which it arrives.
 func (c *Cluster) cross(j Journey, to string, arrive func(Journey, string)) {
 	last := j.Last()
-	link := c.Stack(last.Node).Link(last.Out)
+	link := c.Facts.Stack(last.Node).Link(last.Out)
 	if link == nil {
 		c.end(j, Unseen, "")
 		return
@@ -101,7 +101,7 @@ func (c *Cluster) onPodSide(node string, address netip.Addr) bool {
 
 // otherEnd is the device of the same name on the far node, or nil.
 func (c *Cluster) otherEnd(crossing Crossing) *evidence.Link {
-	return c.Stack(crossing.To).Link(crossing.Link.Name)
+	return c.Facts.Stack(crossing.To).Link(crossing.Link.Name)
 }
 
 // wrapped takes the outer packet through the firewalls of both nodes.
@@ -132,7 +132,7 @@ func (c *Cluster) unwrap(j Journey, crossing Crossing, arrive func(Journey, stri
 	case far == nil && kindOf(near) == "tun": // such a device has any name
 		c.end(j, Unseen, "")
 	case far == nil:
-		j.Entry = c.Stack(crossing.To).Links.Source
+		j.Entry = c.Facts.Stack(crossing.To).Links.Source
 		c.end(j, NoTunnel, crossing.To)
 	case far.Up == evidence.No, far.Tunnel != nil && near.Tunnel != nil && (far.Tunnel.ID != near.Tunnel.ID || far.Tunnel.Port != near.Tunnel.Port):
 		j.Entry = far.Source

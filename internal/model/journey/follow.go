@@ -38,21 +38,13 @@ type Cluster struct {
 	ended []Journey
 }
 
-// Stack returns what is known of a node's stack, and is never nil.
-func (c *Cluster) Stack(node string) *evidence.Stack {
-	if host := c.Facts.Hosts[node]; host != nil && node != "" {
-		return &host.Stack
-	}
-	return &evidence.Stack{}
-}
-
 // Host is nil for a node of which too little was seen.
 func (c *Cluster) Host(node string) *netstack.Host {
 	if c.hosts == nil {
 		c.hosts = map[string]*netstack.Host{}
 	}
 	if _, made := c.hosts[node]; !made {
-		c.hosts[node] = netstack.Of(c.Stack(node))
+		c.hosts[node] = netstack.Of(c.Facts.Stack(node))
 	}
 	if host := c.hosts[node]; host != nil {
 		host.Inside = c.Networks
@@ -167,7 +159,7 @@ func (c *Cluster) back(j Journey, index int, in string, ending Ending) {
 	requests := j.Request()
 	request := requests[index]
 	c.pass(j, Visit{Node: request.Node, Reply: true}, c.Host(request.Node).Reply(request.Passage, in), func(j Journey, passage netstack.Passage) {
-		switch out := c.Stack(request.Node).Link(passage.Out); {
+		switch out := c.Facts.Stack(request.Node).Link(passage.Out); {
 		case index > 0 && passage.Fate == netstack.Left:
 			c.cross(j, requests[index-1].Node, func(j Journey, in string) { c.back(j, index-1, in, ending) })
 		case index > 0:

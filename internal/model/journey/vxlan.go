@@ -48,7 +48,7 @@ type entryFault struct {
 
 // peerOf is the host to which a VXLAN device sends a next hop's frames. It is the zero value if a table was not seen.
 func (c *Cluster) peerOf(crossing Crossing, nextHop netip.Addr) (netip.Addr, entryFault) {
-	stack, device, far := c.Stack(crossing.From), crossing.Link.Name, c.otherEnd(crossing)
+	stack, device, far := c.Facts.Stack(crossing.From), crossing.Link.Name, c.otherEnd(crossing)
 	if stack.Neighbours == nil {
 		return netip.Addr{}, entryFault{}
 	}
